@@ -1,0 +1,10 @@
+"""Time-series anomaly detectors that drop into PyOD code."""
+
+from .comparison import compare
+from .cyfa import CyFA, SpectralCyFA
+from .fleet import score_fleet
+from .fold import FOLD
+from .registration import register
+from .stream import Stream
+
+__all__ = ["FOLD", "CyFA", "SpectralCyFA", "Stream", "compare", "register", "score_fleet"]

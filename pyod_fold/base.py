@@ -1,0 +1,278 @@
+"""The PyOD adapter that all three detectors share."""
+
+import copy
+from abc import abstractmethod
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pyod.models.base import BaseDetector
+from sklearn.utils.validation import check_is_fitted
+
+from . import parameters
+from .confidence import Verdicts
+from .core import threshold as rules
+from .core.fit import Method, fit
+from .core.risk import channel_parts
+from .core.rows import Floats, Ints, Rows
+from .core.stream import channel_risks, score
+from .reading import Table, is_many, read, read_training
+from .report import Report, joined
+from .saving import pack, unpack
+from .stream import Stream
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Detector(BaseDetector):  # type: ignore[misc]
+    """A PyOD detector for time series. Rows are time steps, and their order matters.
+
+    Data is an array of shape (rows,) or (rows, channels), a Series, a DataFrame, or a list of
+    them. Timestamps may be the index or a column. Results for a list are joined end to end.
+
+    Parameters
+    ----------
+    window_size : int or "auto"
+        The longest window, from 8 to 4,096 rows. Training needs four times as many.
+    lookahead : int or "auto"
+        The most later rows that a score may depend on. 0 is strictly causal, and less accurate.
+    adaptation : int, "auto" or None
+        A change that lasts this many rows becomes the new normal. None never adapts.
+    contamination : "auto", float or PyThresh object
+        "auto" is the method's own label-free threshold. The others mean what they do in PyOD.
+    device : str
+        A torch device. "auto" takes a CUDA GPU if there is one.
+    random_state : int or None
+        Seeds the fit. Scoring draws nothing.
+    verbose : bool
+        Whether jobs of more than a few seconds show progress.
+
+    Attributes
+    ----------
+    decision_scores_, labels_ : arrays of shape (rows,)
+        The training rows' scores, which are not lowered by having been learnt, and 0/1 labels.
+    threshold_ : float
+        Rows that score above this are anomalous.
+    contamination_ : float
+        The share of anomalies that confidence and rejection assume.
+    window_size_, lookahead_, adaptation_ : int
+        The values in use.
+    """
+
+    _rules: ClassVar[dict[str, parameters.Rule]] = parameters.COMMON
+
+    def __init__(
+        self,
+        *,
+        window_size: int | str = "auto",
+        lookahead: int | str = "auto",
+        adaptation: int | str | None = "auto",
+        contamination: Any = "auto",
+        device: Any = "auto",
+        random_state: int | None = 0,
+        verbose: bool = True,
+    ) -> None:
+        # PyOD's constructor is skipped: like scikit-learn, we check parameters in `fit`.
+        self.window_size = window_size
+        self.lookahead = lookahead
+        self.adaptation = adaptation
+        self.contamination = contamination
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @abstractmethod
+    def _method(self, tables: list[Table]) -> Method:
+        """Return the core's recipe for these parameters and training data."""
+
+    def _rows(self, tables: list[Table]) -> list[Rows]:
+        return [
+            replace(t.rows, covariates=self._covariates(tables, i)) for i, t in enumerate(tables)
+        ]
+
+    def _covariates(self, tables: list[Table], position: int) -> Any:
+        return None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what is normal from `X`, which may hold some faults. `y` is ignored.
+
+        If this fails or is interrupted, an earlier fit stays as it was.
+        """
+        parameters.check(vars(self), self._rules)
+        tables = read_training(X)
+        settings = parameters.settings(vars(self))
+        model, scores, threshold = fit(self._method(tables), self._rows(tables), settings)
+        restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
+
+        thresholder = None
+        if parameters.is_number(self.contamination):
+            threshold = float(np.percentile(restored, 100 * (1 - float(self.contamination))))
+        elif not isinstance(self.contamination, str):
+            thresholder = copy.deepcopy(self.contamination).fit(restored)
+            # PyThresh's own threshold is on another scale, so take the highest score it passes.
+            threshold = float(restored[thresholder.labels_ == 0].max(initial=0))
+        cut = _cut(restored, threshold, thresholder)
+        if parameters.is_number(self.contamination):
+            cut["contamination_"] = max(float(self.contamination), 2 / len(restored))
+        vars(self).update(
+            cut,
+            _model=model,
+            _schema=tables[0].schema,
+            _classes=2,
+            _mu=float(restored.mean()),
+            _sigma=float(restored.std()),
+            decision_scores_=restored,
+            n_features_in_=model.channels,
+            window_size_=model.window,
+            lookahead_=model.lookahead,
+            adaptation_=model.adaptation,
+        )
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return one finite score per row. Higher is more anomalous."""
+        scores = [
+            table.restore(score(self._model, rows, self.verbose)) for table, rows in self._read(X)
+        ]
+        return scores[0] if len(scores) == 1 else np.concatenate(scores)
+
+    def predict(self, X: Any, return_confidence: bool = False) -> Any:
+        """Return 1 for anomalous rows and 0 for normal ones, and PyOD's confidence if asked."""
+        scores = self.decision_function(X)
+        labels = self._label(scores)
+        if return_confidence:
+            return labels, Verdicts(self, labels).predict_confidence(scores)
+        return labels
+
+    def predict_confidence(self, X: Any) -> Floats:
+        """Return how likely each row is to keep its label under slightly different training."""
+        confidence: Floats = self.predict(X, return_confidence=True)[1]
+        return confidence
+
+    def predict_with_rejection(self, X: Any, T: float = 32, *args: Any, **kwargs: Any) -> Any:
+        """Predict, with -2 for rows too uncertain to call. The arguments are PyOD's."""
+        scores = self.decision_function(X)
+        verdicts = Verdicts(self, self._label(scores))
+        # With a whole T, PyOD's bounds overflow int64 on long series.
+        result = verdicts.predict_with_rejection(scores, float(T), *args, **kwargs)
+        self.rejection_threshold_ = verdicts.rejection_threshold_
+        return result
+
+    def compute_rejection_stats(self, T: float = 32, *args: Any, **kwargs: Any) -> Any:
+        """Return the expected rejection rate, its bound and the cost's bound, as PyOD does."""
+        check_is_fitted(self)
+        return Verdicts(self).compute_rejection_stats(float(T), *args, **kwargs)
+
+    def set_threshold(
+        self,
+        threshold: float | None = None,
+        *,
+        false_alarms: float | None = None,
+        data: Any = None,
+        labels: ArrayLike | None = None,
+    ) -> Self:
+        """Move the threshold without refitting. Scores do not change.
+
+        Give one of:
+
+        - `threshold`, on the scale of the scores;
+        - `false_alarms`, the share of normal rows that may be flagged. It is judged on `data`,
+          or else on the training rows, and their tail is extrapolated where they are too few;
+        - `labels` for validation `data`: 0.9 times the threshold with the best F1.
+        """
+        check_is_fitted(self)
+        if sum(choice is not None for choice in (threshold, false_alarms, labels)) != 1:
+            raise ValueError("Give exactly one of threshold, false_alarms and labels.")
+        if threshold is not None:
+            parameters.check({"threshold": threshold}, {"threshold": parameters.NOT_NEGATIVE})
+        else:
+            scores = self.decision_scores_ if data is None else self.decision_function(data)
+            if labels is not None:
+                threshold = rules.labelled_threshold(scores, np.hstack(labels))
+            else:
+                parameters.check({"false_alarms": false_alarms}, {"false_alarms": parameters.SHARE})
+                threshold = rules.tail_threshold(scores, false_alarms or 0)
+        vars(self).update(_cut(self.decision_scores_, float(threshold), None))
+        return self
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Return each channel's part in each score. A row's parts add up to its score."""
+        frames = [report.explanation() for report in self.reports(X)]
+        return joined(frames) if is_many(X) else frames[0]
+
+    def alarms(self, X: Any) -> pd.DataFrame:
+        """Return one row per incident, in the data's own timestamps or row labels.
+
+        The columns are `start` and `end` (included); `raised_at`, when a stream could first have
+        raised it; `peak`, the highest score; `severity`, the peak over the threshold; and
+        `channels`, the responsible ones, most responsible first.
+        """
+        frames = [report.alarms() for report in self.reports(X)]
+        return joined(frames) if is_many(X) else frames[0]
+
+    def plot(self, X: Any) -> "Figure":
+        """Draw one series with its risk, the threshold and the alarms, and return the figure."""
+        if is_many(X) and len(X) > 1:
+            raise ValueError(f"plot draws one series, and got {len(X)}. Call it for each.")
+        return self.reports(X)[0].plot()
+
+    def stream(self) -> Stream:
+        """Start scoring a series live."""
+        check_is_fitted(self)
+        return Stream(self._model, self._schema, self._covariates([], 0))
+
+    def reports(self, X: Any) -> list[Report]:
+        """Score each series once, for callers that want its alarms, explanation and plot."""
+        reports = []
+        for table, rows in self._read(X):
+            risks = channel_risks(self._model, rows, self.verbose)
+            parts = np.concatenate([channel_parts(chunk) for chunk in risks])
+            scores = parts.sum(axis=1)
+            flags, severity = self._label(scores) > 0, scores / max(self.threshold_, 1e-12)
+            limits = self.threshold_, self.lookahead_, self.window_size_
+            reports.append(Report(table, parts, flags, severity, *limits))
+        return reports
+
+    def _read(self, X: Any) -> list[tuple[Table, Rows]]:
+        check_is_fitted(self)
+        tables, needed = read(X, self._schema), self._model.fewest_rows
+        if (shortest := min(len(table.rows) for table in tables)) < needed:
+            raise ValueError(
+                f"Scoring needs at least {needed} rows, and got {shortest}. "
+                "To score rows as they arrive, use stream()."
+            )
+        return list(zip(tables, self._rows(tables), strict=True))
+
+    def _label(self, scores: Floats) -> Ints:
+        if self._thresholder is None:
+            return (scores > self.threshold_).astype(np.int64)
+        return np.asarray(copy.deepcopy(self._thresholder).predict(scores), dtype=np.int64)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpack(state))
+
+
+def _cut(scores: Floats, threshold: float, thresholder: Any) -> dict[str, Any]:
+    """Return the attributes that follow from a threshold."""
+    labels = (scores > threshold if thresholder is None else thresholder.labels_).astype(np.int64)
+    return {
+        "threshold_": threshold,
+        "labels_": labels,
+        # PyOD's statistics fail unless at least two rows count as anomalous.
+        "contamination_": float(np.clip(labels.mean(), 2.5 / len(labels), 0.5)),
+        "_thresholder": thresholder,
+    }

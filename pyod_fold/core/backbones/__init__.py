@@ -1,0 +1,1 @@
+"""Backbones: frozen forecasters that FOLD probes."""

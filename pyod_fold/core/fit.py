@@ -1,0 +1,135 @@
+"""Fit any method: build its terms, learn their norms, score the training rows, set a threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+
+from .focus import Focus
+from .model import Model
+from .progress import progress
+from .risk import Dynamics
+from .rows import Floats, Rows
+from .stream import score
+from .stress import Norm, Term
+from .training import Training
+
+MOST_LOOKAHEAD = 512
+SHORTEST_WINDOW = 8
+_NORM_WINDOWS = 2048
+_SWITCH_WEIGHT = 0.01
+_STUCK_WEIGHT = 0.025
+
+
+class Method(Protocol):
+    """What sets one detector apart from another."""
+
+    @property
+    def reads_user_units(self) -> bool:
+        """Whether a view needs the rows as the user gave them."""
+
+    @property
+    def is_focused(self) -> bool:
+        """Whether alarms are narrowed to the heart of each incident."""
+
+    def window(self, training: Training) -> int:
+        """Choose the longest window."""
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        """Fit the views."""
+
+    def dynamics(self, window: int) -> Dynamics:
+        """Choose how stress builds up into risk."""
+
+    def threshold(self, model: Model, training: Training, scores: Floats) -> float:
+        """Choose a threshold without labels, from the training scores with faults left out."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that all methods share. None means automatic."""
+
+    window: int | None
+    lookahead: int | None
+    adaptation: int | None
+    adapts: bool
+    device: torch.device
+    seed: int
+    verbose: bool
+
+
+class Fitted(NamedTuple):
+    """The result of `fit`."""
+
+    model: Model
+    scores: list[Floats]
+    threshold: float
+
+
+def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
+    """Fit `method` on training series."""
+    training = Training(
+        series, method.reads_user_units, settings.device, settings.seed, settings.verbose
+    )
+    _require_room(training, settings.window or SHORTEST_WINDOW)
+    window = settings.window or min(method.window(training), training.longest_window)
+    with torch.no_grad():
+        terms = [calibrated(term, training) for term in method.terms(training, window)]
+
+    wanted = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
+    allowed = min(wanted, window)
+    reach = allowed // 4 if method.is_focused else 0
+    model = Model(
+        training.standardiser,
+        terms,
+        _channel_weights(training),
+        method.dynamics(window),
+        Focus(np.inf, reach),
+        window,
+        min(allowed, reach + max(term.lookahead for term in terms)),
+        (settings.adaptation or _adaptation(training)) if settings.adapts else None,
+    )
+    risks = normal = [score(model, rows, settings.verbose) for rows in series]
+    if training.suspect.any():
+        normal = [score(model, rows, settings.verbose) for rows in training.without_suspects()]
+    threshold = method.threshold(model, training, np.concatenate(normal))
+    focus = Focus(threshold, reach)
+    return Fitted(
+        replace(model, focus=focus), [risk * focus.gain(risk) for risk in risks], threshold
+    )
+
+
+def calibrated(term: Term, training: Training) -> Term:
+    """Give a term its tolerance for gaps and, unless it is raw, its norm."""
+    term = replace(term, tolerance=training.tolerance(term.length))
+    if term.floor is None or term.norm is not None:
+        return term
+    windows, usable = training.sample(term.length, min(_NORM_WINDOWS, 8 * term.batch), term.stride)
+    batches = [batch for part in training.by_series(windows) for batch in part.batches(term.batch)]
+    shown = progress(batches, "Calibrating", training.verbose and len(batches) > 1)
+    measures = torch.cat([term.measure(batch) for batch in shown], 1)
+    floor = term.floor * training.floor_factor
+    return replace(term, norm=Norm.fit(measures, usable, floor, len(training.block) / term.length))
+
+
+def _require_room(training: Training, window: int) -> None:
+    if training.longest_window < window:
+        raise ValueError(
+            f"Too few rows to train on: windows of {window} rows need {4 * window} rows in unbroken "
+            f"stretches, and there are {len(training.block)} (n_samples={len(training.block)}). "
+            f"Pass more rows{'' if window == SHORTEST_WINDOW else ', or a smaller window_size'}."
+        )
+
+
+def _adaptation(training: Training) -> int:
+    """Trust a short training series for less long: it has shown less of what is normal."""
+    return int(np.clip(len(training.block) // 2, 400, 2000))
+
+
+def _channel_weights(training: Training) -> torch.Tensor:
+    """Count on/off channels for little beside measurements: switches are thrown on purpose."""
+    kinds = training.standardiser
+    weights = np.select([kinds.constant, kinds.two_valued], [_STUCK_WEIGHT, _SWITCH_WEIGHT], 1.0)
+    return torch.tensor(weights / weights.max(), dtype=torch.float32).to(training.device)[:, None]

@@ -1,0 +1,84 @@
+"""Gradient training for the small networks: seeded, bounded, and stopped once it no longer helps."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from .progress import progress
+from .state import saved_as
+from .training import Training
+
+_HELD_OUT = 8  # One window in this many.
+_PATIENCE = 2
+_WORTHWHILE = 0.98
+
+
+@saved_as("layer")
+@dataclass
+class Layer:
+    """An affine map of the last axis. Unlike `torch.nn`, it leaves the global seed alone."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @classmethod
+    def random(cls, inputs: int, outputs: int, source: torch.Generator, like: Tensor) -> Self:
+        """Start from weights that keep the variance of their input."""
+        weight = torch.randn(outputs, inputs, generator=source, dtype=torch.float32) / inputs**0.5
+        return cls(weight.to(like), like.new_zeros(outputs))
+
+    def __call__(self, values: Tensor) -> Tensor:
+        """Apply the map."""
+        return torch.nn.functional.linear(values, self.weight, self.bias)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train."""
+
+    epochs: int
+    batch: int
+    rate: float
+    warm_up: int = 0
+    """Epochs during which the loss itself still changes, and so cannot signal a stop."""
+
+
+def train(
+    parts: Sequence[Layer | Tensor],
+    loss: Callable[[Tensor, int], Tensor],
+    examples: Tensor,
+    schedule: Schedule,
+    training: Training,
+) -> None:
+    """Minimise `loss(batch, epoch)` in place, until it stops falling on held-out examples."""
+    parameters = [
+        tensor
+        for part in parts
+        for tensor in ((part.weight, part.bias) if isinstance(part, Layer) else (part,))
+    ]
+    source = training.generator()
+    order = torch.randperm(len(examples), generator=source)
+    cut = math.ceil(len(examples) / _HELD_OUT)
+    held_out, kept = examples[order[:cut]], examples[order[cut:]]
+    optimiser = torch.optim.Adam(
+        [tensor.requires_grad_() for tensor in parameters], schedule.rate, fused=True
+    )
+
+    best, stale = math.inf, 0
+    for epoch in progress(range(schedule.epochs), "Training", training.verbose):
+        for batch in torch.randperm(len(kept), generator=source).split(schedule.batch):
+            with torch.enable_grad():
+                loss(kept[batch], epoch).backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+            optimiser.zero_grad()
+        if epoch >= schedule.warm_up:
+            current = float(loss(held_out, epoch))
+            best, stale = (current, 0) if current < _WORTHWHILE * best else (best, stale + 1)
+            if stale == _PATIENCE:
+                break
+    for tensor in parameters:
+        tensor.requires_grad_(False)

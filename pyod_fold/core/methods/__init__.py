@@ -1,0 +1,1 @@
+"""The three methods. Each chooses views, risk dynamics and a threshold rule."""

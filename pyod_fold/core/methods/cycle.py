@@ -1,0 +1,83 @@
+"""Cycle Feature Alignment: the distance from a window's code to a bank of normal prototypes."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from ..model import Model
+from ..risk import Dynamics
+from ..rows import Floats
+from ..stress import Term, View
+from ..threshold import margin_threshold, tail_threshold
+from ..training import Sample, Training
+from ..views.cycle import STEPS, Autoencoder, Cycle, Losses, Reader, train_autoencoder
+from ..views.level import level_terms
+from ..views.prototypes import Bank
+from ..views.relation import Relation
+
+_LONGEST_WINDOW = 192
+_SMOOTHING = 0.9
+_RISK = 1e-4
+_LEAST_THRESHOLD = 0.6
+_LEVEL_WEIGHT = 0.07
+
+
+@dataclass(frozen=True)
+class CycleAlignment:
+    """The recipe for `CyFA`."""
+
+    losses: Losses = Losses()
+    reads_user_units: bool = False
+    is_focused: bool = True
+
+    def window(self, training: Training) -> int:
+        """Choose the longest window that the training rows support."""
+        return _whole_steps(min(_LONGEST_WINDOW, training.longest_window))
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        """Train one network on long windows and on windows a quarter as long."""
+        longest = _whole_steps(window)
+        lengths = {longest, _whole_steps(max(longest // 4, min(longest, STEPS)))}
+        relation = Relation.fit(training) if training.channels > 1 else None
+        count = 2048 if training.channels <= 2 else 512
+        samples = [
+            training.sample(length, count, max(1, length // 48)) for length in sorted(lengths)
+        ]
+        readers = [Reader.fit(*sample, relation) for sample in samples]
+        inputs = [
+            sample.windows.map(reader) for sample, reader in zip(samples, readers, strict=True)
+        ]
+
+        examples = [_usable(part, sample) for part, sample in zip(inputs, samples, strict=True)]
+        network, prototypes = train_autoencoder(torch.cat(examples), training, self.losses)
+        terms = level_terms(training, window, _LEVEL_WEIGHT)
+        for sample, reader, part in zip(samples, readers, inputs, strict=True):
+            codes = torch.stack([network.encode(channel) for channel in part])
+            bank = Bank.fit(codes, sample, prototypes, training.seed)
+            length = sample.windows.length
+            view = self.view(reader, network, bank)
+            terms.append(Term(view, length, max(2, length // 8), length, weight=1 / len(samples)))
+        return terms
+
+    def view(self, reader: Reader, network: Autoencoder, bank: Bank) -> View:
+        """Return what scores a window."""
+        return Cycle(reader, network, bank)
+
+    def dynamics(self, window: int) -> Dynamics:
+        """Smooth by an exponential moving average, which is the fold equation without its fold."""
+        rate = -math.log(_SMOOTHING)
+        return Dynamics(rate, 0.0, rate, "exact", adds_present=False)
+
+    def threshold(self, model: Model, training: Training, scores: Floats) -> float:
+        """Cut by peaks over threshold, within bounds that hold when the scores are few or tied."""
+        margin = margin_threshold(scores, model.channels, _LEAST_THRESHOLD)
+        return min(max(tail_threshold(scores, _RISK), margin), 1.5 * margin)
+
+
+def _whole_steps(length: int) -> int:
+    return length // STEPS * STEPS or length
+
+
+def _usable(inputs: torch.Tensor, sample: Sample) -> torch.Tensor:
+    return inputs[sample.usable] if sample.usable.sum() > 8 else inputs.flatten(0, 1)

@@ -1,0 +1,138 @@
+"""From what views measure in windows to the stress on each row."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor
+
+from .rows import Ints
+from .state import saved_as
+from .statistics import quantiles
+from .windows import Windows
+
+_HIGH = 0.99
+_EXTREME_SHARE = 0.2
+_RECENT = 33  # Samples in the running baseline.
+
+
+class View(Protocol):
+    """One way of being unusual."""
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return (channels, windows): higher is more unusual, NaN is no opinion."""
+
+
+@saved_as("norm")
+@dataclass(frozen=True)
+class Norm:
+    """What a view usually measures in each channel, and how far above that is still normal."""
+
+    usual: Tensor
+    leeway: Tensor
+
+    @classmethod
+    def fit(cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float) -> Self:
+        """Learn from windows that the view has not memorised, `independent` of them disjoint."""
+        usual, high, top = quantiles(measures, usable, 0.5, _HIGH, 1)
+        tail = (high - usual) * (1 + 5 / independent)  # A few overlapping windows understate it.
+        return cls(usual, tail + _EXTREME_SHARE * (top - high) + floor)
+
+
+@saved_as("term")
+@dataclass(frozen=True)
+class Term:
+    """A view, the windows that it reads and the rows that it speaks for.
+
+    A window of `length` rows ends at every multiple of `stride`, counted from the start of the
+    series, so the result does not depend on how the rows arrive. It speaks for the `span` rows
+    that end `lag` rows before it does.
+    """
+
+    view: View
+    length: int
+    stride: int
+    span: int
+    lag: int = 0
+    weight: float = 1.0
+    drive: float = 1.0
+    """How many times over its stress counts as it builds up in the fold equation."""
+    percentile: float | None = None
+    """How a row pools the windows that speak for it: this percentile, or else their mean."""
+    batch: int = 1 << 20
+    """The most windows to measure between two reports of progress."""
+    floor: float | None = 0.01
+    """The least leeway. None leaves the measure as it is, with no norm."""
+    norm: Norm | None = None
+    tolerance: Ints | None = None
+
+    @property
+    def lookahead(self) -> int:
+        """How many rows a window reads past the first row that it speaks for."""
+        return self.span + self.lag - 1
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Measure windows, with no opinion on incomplete ones."""
+        assert self.tolerance is not None
+        measures = self.view.measure(windows)
+        incomplete = windows.incomplete(self.tolerance)
+        if incomplete is None:
+            return measures
+        return measures.masked_fill(torch.from_numpy(incomplete).to(measures.device), torch.nan)
+
+
+@saved_as("baseline")
+@dataclass(frozen=True)
+class Baseline:
+    """A norm that follows drift: the median of recent measures, never below the training norm.
+
+    Its leeway widens too while high measures keep recurring.
+    """
+
+    recent: Tensor
+    norm: Norm
+
+    @classmethod
+    def start(cls, trained: Norm) -> Self:
+        """Begin as if the training data had just gone by."""
+        return cls(trained.usual.expand(-1, _RECENT), trained)
+
+    def advance(
+        self, trained: Norm, measures: Tensor, first: int, scale: float
+    ) -> tuple[Self, Norm]:
+        """Take in the measures of windows `first`, `first + 1`, ... and return the norm of each.
+
+        A change that lasts for `scale` windows holds the median, and so becomes the norm.
+        """
+        every = max(1, round(scale / (_RECENT // 2)))
+        skip = -first % every
+        if skip >= measures.shape[1]:
+            return self, self.norm
+        samples = measures[:, skip::every]
+        recent = torch.cat([self.recent, samples.where(~samples.isnan(), trained.usual)], 1)
+        ordered = recent.unfold(1, _RECENT, 1).sort().values
+        middle, high = ordered[..., _RECENT // 2], ordered[..., _RECENT - 4]
+        usual = torch.maximum(middle, trained.usual)
+        leeway = torch.maximum((high - usual) / 2, trained.leeway)
+
+        taken = (torch.arange(measures.shape[1], device=usual.device) + every - skip) // every
+        latest = Norm(usual[:, -1:].clone(), leeway[:, -1:].clone())
+        each = Norm(usual.index_select(1, taken), leeway.index_select(1, taken))
+        return type(self)(recent[:, -_RECENT:].clone(), latest), each
+
+
+def surprise(measures: Tensor, norm: Norm) -> Tensor:
+    """Put any view on one scale: about 0.3 at the edge of normal, then growing only slowly.
+
+    Slow growth lets several views that agree outweigh one that is extreme.
+    """
+    excess = ((measures - norm.usual) / norm.leeway).clamp_(min=0)
+    return excess.square_().mul_(2).log1p_().mul_(0.5).square_()
+
+
+def pool_windows(values: Tensor, covering: int, percentile: float | None) -> Tensor:
+    """Pool each run of `covering` consecutive windows."""
+    if covering == 1:
+        return values
+    runs = values.unfold(1, covering, 1)
+    return runs.mean(-1) if percentile is None else runs.quantile(percentile / 100, dim=-1)

@@ -1,0 +1,156 @@
+"""Cycle Feature Alignment's network, its training, and the distance to its prototypes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .. import statistics
+from ..learning import Layer, Schedule, train
+from ..state import saved_as
+from ..training import Training
+from ..windows import Windows, pool
+from .prototypes import Bank, k_means
+from .relation import Relation
+
+STEPS = 24
+_HIDDEN = 8
+_CODE = 24
+_PROTOTYPES = 64
+_TEMPERATURE = 0.1
+_EXAMPLES = 1024
+_SCHEDULE = Schedule(epochs=12, batch=128, rate=0.01)
+
+
+@saved_as("reader")
+@dataclass(frozen=True)
+class Reader:
+    """Turns windows of one length into the network's input: (channels, windows, steps, 3).
+
+    Each step holds a segment's mean, its roughness, and how far it is from what the other channels
+    imply. That last part is how a broken correlation reaches the encoder.
+    """
+
+    relation: Relation | None
+    offset: Tensor
+    usual: Tensor
+
+    @classmethod
+    def fit(cls, windows: Windows, usable: Tensor, relation: Relation | None) -> Self:
+        """Learn each part's usual size."""
+        sizes = windows.map(lambda batch: _parts(batch, relation).abs().mean(2))
+        usual = statistics.quantiles(sizes, usable, 0.5)[0].nan_to_num(0)[:, :, None]
+        return cls(relation, 0.2 * usual + 0.01, usual)
+
+    def __call__(self, windows: Windows) -> Tensor:
+        """Return inputs of about unit size, whatever the channel."""
+        parts = _parts(windows, self.relation)
+        outline, usual = parts[..., :1], self.usual + self.offset
+        loudness = outline.abs().mean(2, keepdim=True) + self.offset[..., :1]
+        outline = outline / (loudness * usual[..., :1]).sqrt()
+        sizes = ((parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]).log()
+        return torch.cat([outline, sizes], -1)
+
+
+@saved_as("autoencoder")
+@dataclass(frozen=True)
+class Autoencoder:
+    """Two temporal convolutions and a projection, and their mirror image. Shared by all channels."""
+
+    encoder: list[Layer]
+    decoder: list[Layer]
+
+    @classmethod
+    def random(cls, examples: Tensor, source: torch.Generator) -> Self:
+        """Start a network for inputs like `examples`."""
+        steps, parts = examples.shape[-2:]
+        inward = [(3 * parts, _HIDDEN), (3 * _HIDDEN, _HIDDEN), (steps * (_HIDDEN + parts), _CODE)]
+        outward = [(_CODE, steps * _HIDDEN), (3 * _HIDDEN, _HIDDEN), (3 * _HIDDEN, parts)]
+        encoder, decoder = (
+            [Layer.random(*size, source, examples) for size in sizes] for sizes in (inward, outward)
+        )
+        return cls(encoder, decoder)
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        """Map (..., steps, parts) to codes."""
+        first, second, projection = self.encoder
+        hidden = _activated(second(_taps(_activated(first(_taps(inputs, 1))), 2)))
+        # LayerNorm forgets size, so the projection sees the input too.
+        return projection(torch.cat([hidden.flatten(-2), inputs.flatten(-2)], -1))
+
+    def decode(self, codes: Tensor) -> Tensor:
+        """Map codes back to (..., steps, parts)."""
+        projection, second, first = self.decoder
+        hidden = projection(codes).unflatten(-1, (-1, _HIDDEN))
+        return first(_taps(functional.relu(second(_taps(hidden, 2))), 1))
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The weights of the cycle and anchor losses, beside reconstruction."""
+
+    cycle: float = 0.5
+    anchor: float = 0.02
+
+
+def train_autoencoder(
+    examples: Tensor, training: Training, losses: Losses
+) -> tuple[Autoencoder, Tensor]:
+    """Train on (examples, steps, parts), and return the network and its prototypes."""
+    source = training.generator()
+    examples = examples[torch.randperm(len(examples), generator=source)[:_EXAMPLES]]
+    network = Autoencoder.random(examples, source)
+    count = min(_PROTOTYPES, max(4, len(training.block) // 32))
+    prototypes = k_means(network.encode(examples[:384]), count, training.seed)
+
+    def loss(batch: Tensor, epoch: int) -> Tensor:
+        codes = network.encode(batch)
+        rebuilt = network.decode(codes)
+        likeness = functional.normalize(codes) @ functional.normalize(prototypes).T
+        anchor = -(likeness / _TEMPERATURE).log_softmax(-1).amax(-1).mean()
+        cycle = functional.mse_loss(network.encode(rebuilt), codes)
+        return functional.l1_loss(rebuilt, batch) + losses.cycle * cycle + losses.anchor * anchor
+
+    train([*network.encoder, *network.decoder, prototypes], loss, examples, _SCHEDULE, training)
+    return network, prototypes
+
+
+@saved_as("cycle")
+@dataclass(frozen=True)
+class Cycle:
+    """How far is this window's code from the nearest prototype?"""
+
+    reader: Reader
+    network: Autoencoder
+    bank: Bank
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return the Euclidean distance."""
+        return windows.map(
+            lambda batch: self.bank.distance(self.network.encode(self.reader(batch)), batch),
+            most=_EXAMPLES * 2 // len(self.bank.prototypes) + 1,
+        )
+
+
+def _parts(windows: Windows, relation: Relation | None) -> Tensor:
+    length = windows.length
+    means = pool(windows.values, STEPS)
+    steps = windows.values.diff(prepend=windows.values[..., :1]).abs_()
+    parts = [means - means.mean(-1, keepdim=True), pool(steps, STEPS)]
+    if relation is not None:
+        residuals = relation.residuals(windows).abs_()
+        residuals = functional.pad(residuals, (length - residuals.shape[-1], 0), "replicate")
+        parts.append(pool(residuals, STEPS))
+    return torch.stack(parts, -1)
+
+
+def _taps(values: Tensor, dilation: int) -> Tensor:
+    """Set each step beside its two neighbours, so that a `Layer` is a convolution of kernel 3."""
+    padded = functional.pad(values, (0, 0, dilation, dilation))
+    return torch.cat([padded[..., : -2 * dilation, :], values, padded[..., 2 * dilation :, :]], -1)
+
+
+def _activated(values: Tensor) -> Tensor:
+    return functional.relu(functional.layer_norm(values, values.shape[-1:]))

@@ -1,0 +1,191 @@
+"""Standardised rows, and windows over them that copy nothing until they are read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .rows import Ints, Mask
+from .state import saved_as
+
+_BATCH_VALUES = 1 << 22
+_HASH_BASE = 0x9E3779B97F4A7C15
+
+
+@saved_as("block")
+@dataclass(frozen=True)
+class Block:
+    """Consecutive standardised rows with their gaps filled. Time is the last axis throughout."""
+
+    start: int
+    """The first row's number in its series."""
+    values: Tensor
+    missing: Mask
+    seams: Mask
+    """Rows that do not follow on from the row before."""
+    times: Ints
+    inputs: Tensor | None
+    covariates: Any
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        """Lay blocks end to end."""
+        first, last = blocks[0], blocks[-1]
+        if len(blocks) == 1:
+            return first
+        return cls(
+            first.start,
+            torch.cat([block.values for block in blocks], 1),
+            np.concatenate([block.missing for block in blocks], 1),
+            np.concatenate([block.seams for block in blocks]),
+            np.concatenate([block.times for block in blocks]),
+            None if first.inputs is None else torch.cat([b.user_values for b in blocks], 1),
+            last.covariates,
+        )
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def stop(self) -> int:
+        """The number of the row that comes next."""
+        return self.start + len(self)
+
+    def tail(self, length: int) -> Self:
+        """Return a copy of the last rows."""
+        cut = max(0, len(self) - length)
+        return type(self)(
+            self.start + cut,
+            self.values[:, cut:].clone(),
+            self.missing[:, cut:].copy(),
+            self.seams[cut:].copy(),
+            self.times[cut:].copy(),
+            None if self.inputs is None else self.inputs[:, cut:].clone(),
+            self.covariates,
+        )
+
+    @property
+    def user_values(self) -> Tensor:
+        """The rows in the user's units, kept only for a backbone that needs them."""
+        assert self.inputs is not None
+        return self.inputs
+
+    @cached_property
+    def steps(self) -> Tensor:
+        """The size of each change from one row to the next."""
+        return self.values.diff().abs_()
+
+    @cached_property
+    def bends(self) -> Tensor:
+        """The size of each change of slope."""
+        return self.values.diff(n=2).abs_()
+
+    @cached_property
+    def missing_so_far(self) -> NDArray[np.int32] | None:
+        """Running counts of missing readings, or None if there are none."""
+        return running_count(self.missing)
+
+    @cached_property
+    def seams_so_far(self) -> NDArray[np.int32] | None:
+        """A running count of seams, or None if there are none."""
+        return running_count(self.seams)
+
+    @cached_property
+    def rolling_hash(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """Prefix sums of a polynomial hash of the rows, and the powers that realign them."""
+        rows = np.zeros(len(self), dtype=np.uint64)
+        for bits in self.values.cpu().numpy().view(np.uint32):
+            rows = (rows ^ bits) * np.uint64(_HASH_BASE)
+            rows ^= rows >> np.uint64(29)
+        powers = np.full(len(self), _HASH_BASE, dtype=np.uint64).cumprod()
+        sums = np.zeros(len(self) + 1, dtype=np.uint64)
+        np.cumsum(rows * powers, out=sums[1:])
+        return sums, np.full(len(self), pow(_HASH_BASE, -1, 2**64), dtype=np.uint64).cumprod()
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Windows of one length in a block. Evenly spaced ones are read without a copy."""
+
+    block: Block
+    length: int
+    at: range | Ints
+    """Where each window begins in the block."""
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def __getitem__(self, which: slice | Ints | Mask) -> Self:
+        return replace(self, at=self.at[which] if isinstance(which, slice) else self.starts[which])
+
+    @cached_property
+    def starts(self) -> Ints:
+        """`at`, as an array."""
+        at = self.at
+        return np.arange(at.start, at.stop, at.step) if isinstance(at, range) else at
+
+    @property
+    def values(self) -> Tensor:
+        """The standardised readings, of shape (channels, windows, length)."""
+        return self.over(self.block.values)
+
+    def over(self, signal: Tensor, first: int = 0, length: int | None = None) -> Tensor:
+        """Cut the same windows, or a part of each, from any signal on the block's clock."""
+        length, at = length or self.length, self.at
+        if isinstance(at, range):
+            return signal[:, at.start + first : at[-1] + first + length].unfold(1, length, at.step)
+        return signal.unfold(1, length, 1).index_select(
+            1, torch.tensor(at + first).to(signal.device)
+        )
+
+    def count(self, so_far: NDArray[np.int32], first: int = 0) -> NDArray[np.int32]:
+        """Count the marks in each window, from their running count."""
+        return so_far[..., self.starts + self.length] - so_far[..., self.starts + first]
+
+    def incomplete(self, tolerance: Ints) -> Mask | None:
+        """Mark, per channel, windows that span a seam or lack more readings than tolerated."""
+        missing, seams = self.block.missing_so_far, self.block.seams_so_far
+        if missing is None and seams is None:
+            return None
+        marks = np.zeros((len(tolerance), len(self)), dtype=bool)
+        if missing is not None:
+            marks |= self.count(missing) > tolerance[:, None]
+        if seams is not None:
+            marks |= self.count(seams, first=1) > 0
+        return marks
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """Hash each window's readings, whatever its position."""
+        sums, realign = self.block.rolling_hash
+        return (sums[self.starts + self.length] - sums[self.starts]) * realign[self.starts]
+
+    def batches(self, most: int = _BATCH_VALUES) -> Iterator[Self]:
+        """Split into batches that are small enough to copy."""
+        size = max(1, min(most, _BATCH_VALUES // (len(self.block.values) * self.length)))
+        return (self[first : first + size] for first in range(0, len(self), size))
+
+    def map(self, function: Callable[[Self], Tensor], most: int = _BATCH_VALUES) -> Tensor:
+        """Apply a function that returns (channels, windows, ...), batch by batch."""
+        return torch.cat([function(batch) for batch in self.batches(most)], 1)
+
+
+def running_count(marks: Mask) -> NDArray[np.int32] | None:
+    """Count the marks before each position on the last axis, or return None if there are none."""
+    if not marks.any():
+        return None
+    counts = np.zeros((*marks.shape[:-1], marks.shape[-1] + 1), dtype=np.int32)
+    np.cumsum(marks, axis=-1, out=counts[..., 1:])
+    return counts
+
+
+def pool(values: Tensor, segments: int) -> Tensor:
+    """Average the last axis down to at most `segments` equal parts, dropping the oldest remainder."""
+    width = values.shape[-1] // segments
+    if width <= 1:
+        return values[..., -segments:]
+    return values[..., -segments * width :].unflatten(-1, (segments, width)).mean(-1)

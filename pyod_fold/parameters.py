@@ -1,0 +1,99 @@
+"""Refuse bad parameters by name, before any work is done."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .core.fit import MOST_LOOKAHEAD, SHORTEST_WINDOW, Settings
+
+LONGEST_WINDOW = 4096
+
+
+class Rule(NamedTuple):
+    """The values that a parameter takes."""
+
+    wording: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        wording = f"{self.wording}, or {other.wording}"
+        return Rule(wording, lambda value: self.accepts(value) or other.accepts(value))
+
+
+def one_of(*choices: str | None) -> Rule:
+    """Accept any of `choices`."""
+    wording = " or ".join(map(repr, choices))
+    return Rule(wording, lambda value: isinstance(value, str | None) and value in choices)
+
+
+def whole(low: int, high: float = math.inf) -> Rule:
+    """Accept whole numbers from `low` to `high`."""
+    wording = f"a whole number from {low} {'up' if high == math.inf else f'to {high}'}"
+    return Rule(wording, lambda value: is_number(value, Integral) and low <= value <= high)
+
+
+def is_number(value: Any, kind: type = Real) -> bool:
+    """Tell a number from anything else, True and False included."""
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_device(value: Any) -> bool:
+    try:
+        torch.zeros(1, dtype=torch.float64, device=value).item()
+    except (RuntimeError, TypeError, AssertionError, ImportError):
+        return False
+    return value is not None
+
+
+AUTO = one_of("auto")
+NOT_NEGATIVE = Rule("a number from 0 up", lambda value: is_number(value) and 0 <= value < math.inf)
+SHARE = Rule("a number in (0, 0.5]", lambda value: is_number(value) and 0 < value <= 0.5)
+COMMON = {
+    "window_size": AUTO | whole(SHORTEST_WINDOW, LONGEST_WINDOW),
+    "lookahead": AUTO | whole(0, MOST_LOOKAHEAD),
+    "adaptation": one_of("auto", None) | whole(16),
+    "contamination": AUTO | SHARE | Rule("a PyThresh object", lambda value: hasattr(value, "eval")),
+    "device": AUTO | Rule("an available torch device with float64, such as 'cpu'", _is_device),
+    "random_state": one_of(None)
+    | whole(0, 2**32 - 1)
+    | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+    "verbose": Rule("True or False", lambda value: isinstance(value, Integral | np.bool_)),
+}
+
+
+def check(parameters: dict[str, Any], rules: dict[str, Rule]) -> None:
+    """Raise for the first parameter that breaks its rule."""
+    for name, rule in rules.items():
+        if not rule.accepts(parameters[name]):
+            raise ValueError(f"{name} must be {rule.wording}; got {parameters[name]!r}.")
+
+
+def pick_device(wanted: Any) -> torch.device:
+    """Return the device asked for if this machine has it, and otherwise the best that it has."""
+    if wanted != "auto" and _is_device(wanted):
+        return torch.device(wanted)
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def settings(parameters: dict[str, Any]) -> Settings:
+    """Translate checked parameters for the core."""
+
+    def given(name: str) -> int | None:
+        return int(parameters[name]) if is_number(parameters[name]) else None
+
+    seed = parameters["random_state"]
+    if isinstance(seed, np.random.RandomState):  # Read, not drawn from: parameters never change.
+        seed = np.random.SeedSequence(np.hstack(seed.get_state()[1:3])).generate_state(1)[0]
+    return Settings(
+        window=given("window_size"),
+        lookahead=given("lookahead"),
+        adaptation=given("adaptation"),
+        adapts=parameters["adaptation"] is not None,
+        device=pick_device(parameters["device"]),
+        seed=int(np.random.default_rng().integers(2**31) if seed is None else seed),
+        verbose=bool(parameters["verbose"]),
+    )

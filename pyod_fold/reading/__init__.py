@@ -1,0 +1,5 @@
+"""Data as users have it, checked once and turned into the core's rows."""
+
+from .table import Schema, Table, head, is_many, read, read_live, read_training
+
+__all__ = ["Schema", "Table", "head", "is_many", "read", "read_live", "read_training"]
