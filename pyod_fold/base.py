@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from pyod.models.base import BaseDetector
 from sklearn.utils.validation import check_is_fitted
 
@@ -101,9 +100,9 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
         If this fails or is interrupted, an earlier fit stays as it was.
         """
-        parameters.check(vars(self), self._rules)
+        parameters.check(self.__dict__, self._rules)
         tables = read_training(X)
-        settings = parameters.settings(vars(self))
+        settings = parameters.settings(self.__dict__)
         model, scores, threshold = fit(self._method(tables), self._rows(tables), settings)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
 
@@ -117,7 +116,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         cut = _cut(restored, threshold, thresholder)
         if parameters.is_number(self.contamination):
             cut["contamination_"] = max(float(self.contamination), 2 / len(restored))
-        vars(self).update(
+        self.__dict__.update(
             cut,
             _model=model,
             _schema=tables[0].schema,
@@ -149,8 +148,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     def predict_confidence(self, X: Any) -> Floats:
         """Return how likely each row is to keep its label under slightly different training."""
-        confidence: Floats = self.predict(X, return_confidence=True)[1]
-        return confidence
+        return self.predict(X, return_confidence=True)[1]
 
     def predict_with_rejection(self, X: Any, T: float = 32, *args: Any, **kwargs: Any) -> Any:
         """Predict, with -2 for rows too uncertain to call. The arguments are PyOD's."""
@@ -172,7 +170,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         *,
         false_alarms: float | None = None,
         data: Any = None,
-        labels: ArrayLike | None = None,
+        labels: Any = None,
     ) -> Self:
         """Move the threshold without refitting. Scores do not change.
 
@@ -191,11 +189,13 @@ class Detector(BaseDetector):  # type: ignore[misc]
         else:
             scores = self.decision_scores_ if data is None else self.decision_function(data)
             if labels is not None:
-                threshold = rules.labelled_threshold(scores, np.hstack(labels))
+                threshold = rules.labelled_threshold(
+                    scores, np.hstack(labels) if is_many(data) else labels
+                )
             else:
                 parameters.check({"false_alarms": false_alarms}, {"false_alarms": parameters.SHARE})
                 threshold = rules.tail_threshold(scores, false_alarms or 0)
-        vars(self).update(_cut(self.decision_scores_, float(threshold), None))
+        self.__dict__.update(_cut(self.decision_scores_, float(threshold), None))
         return self
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -252,7 +252,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         return np.asarray(copy.deepcopy(self._thresholder).predict(scores), dtype=np.int64)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
+        return "_model" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -260,10 +260,10 @@ class Detector(BaseDetector):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return pack(vars(self))
+        return pack(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unpack(state))
+        self.__dict__.update(unpack(state))
 
 
 def _cut(scores: Floats, threshold: float, thresholder: Any) -> dict[str, Any]:

@@ -147,8 +147,7 @@ def _labels(given: Any, table: Table, rows: int) -> Mask:
     marks = marks if table.order is None else marks[table.order]
     if not (known := np.isin(marks, (0, 1))).all():
         raise ValueError(f"labels must be 0 or 1; found {marks[~known][0]}.")
-    anomalous: Mask = marks == 1
-    return anomalous
+    return marks == 1
 
 
 def _run(detector: Any, case: _Case, keeps_scores: bool) -> dict[str, Any]:
@@ -168,7 +167,8 @@ def _run(detector: Any, case: _Case, keeps_scores: bool) -> dict[str, Any]:
 
 
 def _run_pyod(template: Any, table: Table, original: Any, length: int) -> Outcome:
-    detector, data = clone(template), table.rows.values
+    detector = clone(template)
+    data: Any = table.rows.values
     training = data[:length]
     if isinstance(detector, Detector):  # Ours use the timestamps too.
         data, training = table.head(len(data)), table.head(length)

@@ -34,7 +34,7 @@ class Verdicts(BaseDetector):  # type: ignore[misc]
         return np.array(self.labels_)
 
     def predict_confidence(self, X: Floats) -> Floats:
-        """Return PyOD's confidence (Perini et al., 2020), by sorting where it compares all pairs."""
+        """Return PyOD's confidence by sorting, where PyOD compares all pairs of rows."""
         n = len(self.decision_scores_)
         below = np.searchsorted(np.sort(self.decision_scores_), X, side="right")
         ranks, which = np.unique(below, return_inverse=True)

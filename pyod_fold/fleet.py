@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,9 +76,11 @@ def score_fleet(
     template = clone(detector)
     if "verbose" in template.get_params(deep=False):
         template.set_params(verbose=False)
-    outcomes = parallel(
-        delayed(_score_one)(template, data, train_length, keep_detectors) for data in named.values()
+    # Dask would put each argument on one worker, and lose it with that worker. A task is resent.
+    tasks = (
+        partial(_score_one, template, one, train_length, keep_detectors) for one in named.values()
     )
+    outcomes = parallel(delayed(task)() for task in tasks)
 
     fleet = Fleet()
     for name, outcome in zip(named, progress(outcomes, "Series", verbose, len(named)), strict=True):

@@ -87,7 +87,9 @@ def settings(parameters: dict[str, Any]) -> Settings:
 
     seed = parameters["random_state"]
     if isinstance(seed, np.random.RandomState):  # Read, not drawn from: parameters never change.
-        seed = np.random.SeedSequence(np.hstack(seed.get_state()[1:3])).generate_state(1)[0]
+        seed = np.random.SeedSequence(seed.get_state(legacy=False)["state"]["key"]).generate_state(
+            1
+        )[0]
     return Settings(
         window=given("window_size"),
         lookahead=given("lookahead"),

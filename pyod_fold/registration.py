@@ -32,8 +32,8 @@ def register(engine: _Engine) -> _Engine:
     Examples
     --------
     >>> from pyod.utils.ad_engine import ADEngine
-    >>> register(ADEngine()).make_plan("FOLD")["detector_name"]
-    'FOLD'
+    >>> register(ADEngine()).explain_detector("FOLD")["class_path"]
+    'pyod_fold.FOLD'
     """
     for name, (full_name, best_for, strength, weakness) in _DETECTORS.items():
         engine.kb.algorithms[name] = {

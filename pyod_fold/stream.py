@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .core.live import Live
 from .core.model import Model
-from .core.risk import system_risk
 from .core.rows import Floats
-from .core.stream import Cursor
-from .reading import Schema, read_live
+from .reading import Schema, Table, read_live
 from .saving import pack, unpack
 
 
@@ -22,7 +21,8 @@ class Stream:
     """
 
     def __init__(self, model: Model, schema: Schema, covariates: Any) -> None:
-        self._cursor: Cursor | None = Cursor.start(model)
+        self._live: Live | None = Live.start(model)
+        self._latest: int | None = None
         self._schema = schema
         self.covariates = covariates
         self.device = str(model.device)
@@ -33,36 +33,35 @@ class Stream:
         A row is a number, a sequence of one value per channel, or a dict or Series by name.
         If any row is rejected, the stream is left as it was.
         """
-        cursor = self._open()
-        table = read_live(rows, self._schema)
-        if table is None:
-            return np.empty(0)
-        if (times := table.rows.times) is not None:
-            latest = times[0] if cursor.history is None else cursor.history.times[-1]
-            if times[0] < latest or (table.order is not None and (np.diff(table.order) < 0).any()):
-                raise ValueError(
-                    f"Time goes backwards at {table.labels[0]}. A stream takes rows in time order: "
-                    "drop late rows, or sort the data and use decision_function."
-                )
-        fresh, scores = replace(table.rows, covariates=self.covariates), [np.empty(0)]
-        for first in range(0, len(fresh), cursor.model.chunk):
-            cursor, risks = cursor.advance(fresh[first : first + cursor.model.chunk])
-            scores.append(system_risk(risks))
-        self._cursor = cursor
-        return np.concatenate(scores)
-
-    def flush(self) -> Floats:
-        """End the series, and return the scores that were still waiting for later rows."""
-        scores = np.empty(0) if self._cursor is None else system_risk(self._cursor.finish())
-        self._cursor = None
-        return scores
-
-    def _open(self) -> Cursor:
-        if self._cursor is None:
+        if self._live is None:
             raise ValueError(
                 "This stream ended with flush(). Start another with detector.stream()."
             )
-        return self._cursor
+        table = read_live(rows, self._schema)
+        if table is None:
+            return np.empty(0)
+        latest = self._latest_after(table)
+        self._live, scores = self._live.update(replace(table.rows, covariates=self.covariates))
+        self._latest = latest
+        return scores
+
+    def flush(self) -> Floats:
+        """End the series, and return the scores that were still waiting for later rows."""
+        scores = np.empty(0) if self._live is None else self._live.finish()
+        self._live = None
+        return scores
+
+    def _latest_after(self, table: Table) -> int | None:
+        times = table.rows.times
+        if times is None:
+            return self._latest
+        is_late = self._latest is not None and times[0] < self._latest
+        if is_late or (table.order is not None and (np.diff(table.order) < 0).any()):
+            raise ValueError(
+                f"Time goes backwards at {table.labels[0]}. A stream takes rows in time order: "
+                "drop late rows, or sort the data and use decision_function."
+            )
+        return int(times[-1])
 
     def __getstate__(self) -> dict[str, Any]:
         return pack(vars(self))

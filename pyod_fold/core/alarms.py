@@ -29,7 +29,7 @@ def incidents(flags: Mask, parts: Floats, lookahead: int, window: int) -> list[I
     if not len(flagged):
         return []
     found = []
-    for rows in np.split(flagged, np.flatnonzero(np.diff(flagged) > max(8, window // 8)) + 1):
+    for rows in np.split(flagged, np.flatnonzero(np.diff(flagged) > max(8, window // 4)) + 1):
         blame = parts[rows].sum(axis=0)
         ranked = np.argsort(-blame, kind="stable")
         first, last = int(rows[0]), int(rows[-1])

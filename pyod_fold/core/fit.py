@@ -15,10 +15,12 @@ from .rows import Floats, Rows
 from .stream import score
 from .stress import Norm, Term
 from .training import Training
+from .views.level import FirstMove
 
 MOST_LOOKAHEAD = 512
+_RE=4
 SHORTEST_WINDOW = 8
-_NORM_WINDOWS = 2048
+_NORM_WINDOWS = 1024
 _SWITCH_WEIGHT = 0.01
 _STUCK_WEIGHT = 0.025
 
@@ -80,7 +82,7 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
 
     wanted = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     allowed = min(wanted, window)
-    reach = allowed // 4 if method.is_focused else 0
+    reach = int(allowed // _RE) if method.is_focused else 0
     model = Model(
         training.standardiser,
         terms,
@@ -96,6 +98,8 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
         normal = [score(model, rows, settings.verbose) for rows in training.without_suspects()]
     threshold = method.threshold(model, training, np.concatenate(normal))
     focus = Focus(threshold, reach)
+    if training.standardiser.constant.any():
+        model = replace(model, terms=[*terms, _first_move_term(model, training, threshold)])
     return Fitted(
         replace(model, focus=focus), [risk * focus.gain(risk) for risk in risks], threshold
     )
@@ -111,16 +115,31 @@ def calibrated(term: Term, training: Training) -> Term:
     shown = progress(batches, "Calibrating", training.verbose and len(batches) > 1)
     measures = torch.cat([term.measure(batch) for batch in shown], 1)
     floor = term.floor * training.floor_factor
-    return replace(term, norm=Norm.fit(measures, usable, floor, len(training.block) / term.length))
+    clean = torch.from_numpy(~training.suspect.any(axis=1, keepdims=True)).to(training.device)
+    independent = len(training.block) / term.length
+    return replace(term, norm=Norm.fit(measures, usable, floor, independent, clean))
 
 
 def _require_room(training: Training, window: int) -> None:
-    if training.longest_window < window:
-        raise ValueError(
-            f"Too few rows to train on: windows of {window} rows need {4 * window} rows in unbroken "
-            f"stretches, and there are {len(training.block)} (n_samples={len(training.block)}). "
-            f"Pass more rows{'' if window == SHORTEST_WINDOW else ', or a smaller window_size'}."
-        )
+    if training.longest_window >= window:
+        return
+    rows, remedy = len(training.block), "Pass more rows"
+    if training.channels > rows:
+        remedy = "Time must run down the rows: if the array is transposed, pass data.T"
+    elif window > SHORTEST_WINDOW:
+        remedy += ", or a smaller window_size"
+    raise ValueError(
+        f"Too few rows to train on (n_samples={rows}): windows of {window} rows need "
+        f"{4 * window} rows, in stretches of {window} or more without an outage. {remedy}."
+    )
+
+
+def _first_move_term(model: Model, training: Training, threshold: float) -> Term:
+    """Report a constant channel's first move for certain, however little the channel counts."""
+    constant = training.standardiser.constant
+    stress = model.dynamics.sudden_stress(1.2 * threshold or 1.0)
+    weight = stress / float(model.channel_weights[constant.argmax()])
+    return calibrated(Term(FirstMove(constant), 1, 1, 1, weight=weight, floor=None), training)
 
 
 def _adaptation(training: Training) -> int:

@@ -1,4 +1,4 @@
-"""Gradient training for the small networks: seeded, bounded, and stopped once it no longer helps."""
+"""Gradient training for small networks: seeded, bounded, and stopped once it no longer helps."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -63,7 +63,7 @@ def train(
     source = training.generator()
     order = torch.randperm(len(examples), generator=source)
     cut = math.ceil(len(examples) / _HELD_OUT)
-    held_out, kept = examples[order[:cut]], examples[order[cut:]]
+    held_out, kept = examples[order[:cut]], examples[order[min(cut, len(order) - 1) :]]
     optimiser = torch.optim.Adam(
         [tensor.requires_grad_() for tensor in parameters], schedule.rate, fused=True
     )
@@ -72,7 +72,7 @@ def train(
     for epoch in progress(range(schedule.epochs), "Training", training.verbose):
         for batch in torch.randperm(len(kept), generator=source).split(schedule.batch):
             with torch.enable_grad():
-                loss(kept[batch], epoch).backward()  # type: ignore[no-untyped-call]
+                loss(kept[batch], epoch).backward()
             optimiser.step()
             optimiser.zero_grad()
         if epoch >= schedule.warm_up:

@@ -45,6 +45,12 @@ class Dynamics:
         risks = np.sqrt(present.cpu().numpy() + z * z) if self.adds_present else z
         return risks, z[:, -1].copy()
 
+    def sudden_stress(self, risk: float) -> float:
+        """Return a stress that takes the risk from 0 to at least `risk` within one row."""
+        if self.adds_present or not self.alpha:
+            return risk**2
+        return (risk * (1 + self.gamma) + self.beta * risk**2) / self.alpha
+
     def integrate(self, stress: Tensor, start: Floats) -> Floats:
         """Return z after each row of `stress`, which is float64 and not negative."""
         drive = stress * self.alpha
@@ -83,7 +89,7 @@ def _adaptive_step(k: Tensor) -> Tensor:
     return solution[1] * tame / k
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _scan(drive: Floats, steps: Floats, start: Floats, beta: float, gamma: float) -> None:
     """Overwrite each row's h with the risk after that row."""
     for channel in range(drive.shape[0]):

@@ -6,11 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .state import saved_as
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
+@saved_as("rows")
 @dataclass(frozen=True)
 class Rows:
     """Rows in time order. NaN marks a missing reading."""
@@ -35,6 +38,20 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def chunks(self, size: int) -> list[Self]:
+        """Split into runs of `size` rows, without copying."""
+        return [self[first : first + size] for first in range(0, len(self), size)]
+
+    def following(self, earlier: Self | None) -> Self:
+        """Return a copy of these rows with `earlier` ones in front."""
+        parts = [self] if earlier is None else [earlier, self]
+        times = [part.times for part in parts if part.times is not None]
+        return replace(
+            self,
+            values=np.concatenate([part.values for part in parts]),
+            times=np.concatenate(times) if len(times) == len(parts) else None,
+        )
 
     def __getitem__(self, rows: slice) -> Self:
         return replace(

@@ -2,17 +2,23 @@
 
 import numpy as np
 import torch
+from scipy import fft
 from torch import Tensor
 
 
 def quantiles(values: Tensor, usable: Tensor, *shares: float) -> tuple[Tensor, ...]:
     """Return a tensor per share, with the windows' axis kept at size 1. NaN if none is usable."""
     usable = usable.reshape(*usable.shape, *[1] * (values.ndim - 2)) & ~values.isnan()
-    # NumPy sorts ten times faster than torch does on a CPU, and these samples are small.
-    ordered = np.sort(values.where(usable, torch.nan).cpu().numpy(), axis=1)
-    last = (usable.sum(1, keepdim=True) - 1).clamp(min=0).cpu().numpy()
-    picks = (np.take_along_axis(ordered, (share * last).round().astype(int), 1) for share in shares)
-    return tuple(torch.from_numpy(pick).to(values.device) for pick in picks)
+    ordered = ascending(values.where(usable, torch.nan), 1)
+    last = (usable.sum(1, keepdim=True) - 1).clamp(min=0)
+    return tuple(ordered.gather(1, (share * last).round().long()) for share in shares)
+
+
+def ascending(values: Tensor, axis: int) -> Tensor:
+    """Sort, with NaN last. On a CPU, NumPy does that ten times as fast as torch."""
+    if values.is_cpu:
+        return torch.from_numpy(np.sort(values.numpy(), axis))
+    return values.sort(axis).values
 
 
 def mean(values: Tensor, usable: Tensor) -> Tensor:
@@ -25,6 +31,13 @@ def second_moments(values: Tensor, usable: Tensor) -> Tensor:
     """Return the mean products of features, as (channels, features, features), in float64."""
     kept = (values * usable[..., None]).double()
     return kept.mT @ kept / usable.sum(1).clamp(min=1)[:, None, None]
+
+
+def autocorrelation(signals: np.ndarray) -> np.ndarray:
+    """Return the summed products of (signals, rows) with themselves at each lag, means removed."""
+    rows = signals.shape[1]
+    spectra = fft.rfft(signals - signals.mean(1, keepdims=True), 2 * fft.next_fast_len(rows))
+    return fft.irfft((np.abs(spectra) ** 2).sum(0))[:rows]
 
 
 def ridge(moments: Tensor, penalty: float) -> Tensor:

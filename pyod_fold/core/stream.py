@@ -14,7 +14,7 @@ from .risk import system_risk
 from .rows import Floats, Rows
 from .state import saved_as
 from .stress import Baseline, Term, pool_windows, surprise
-from .windows import Block, Windows
+from .windows import RECENT_ROWS, Block, Windows
 
 
 @saved_as("track")
@@ -71,9 +71,10 @@ class Cursor:
                 self._read(term, track, block, stress)
                 for term, track in zip(model.terms, self.tracks, strict=True)
             ]
-        history = block.tail(max(term.length for term in model.terms))
+        history = block.tail(max(RECENT_ROWS, *(term.length for term in model.terms)))
         moved = replace(self, tracks=tracks, history=history)
-        return moved._release(stress, block.stop - model.view_lookahead, model.focus.reach)
+        settled = min(self._first_row(t, t.next_window(block.stop)) for t in model.terms)
+        return moved._release(stress, min(settled, block.stop), model.focus.reach)
 
     def finish(self) -> Floats:
         """Return the remaining risks. Each term's last window stands in for those never to come."""
@@ -81,7 +82,7 @@ class Cursor:
         for term, track in zip(self.model.terms, self.tracks, strict=True):
             if track.latest is not None:
                 repeated = track.latest[:, -1:].expand_as(track.latest)
-                self._write(term, track.latest, repeated, self.seen // term.stride + 1, stress)
+                self._write(term, track.latest, repeated, term.next_window(self.seen), stress)
         return self._release(stress, self.seen, 0)[1]
 
     def _stress_up_to(self, stop: int) -> Tensor:
@@ -91,40 +92,47 @@ class Cursor:
 
     def _read(self, term: Term, track: Track, block: Block, stress: Tensor) -> Track:
         """Add to `stress` what the term sees in the windows that the new rows complete."""
-        first = max(self.seen, term.length - 1) // term.stride + 1
+        first = term.next_window(self.seen)
         ends = range(first * term.stride, block.stop + 1, term.stride)
         if not ends:
             return track
         shift = block.start + term.length
         starts = range(ends.start - shift, ends.stop - shift, ends.step)
-        values = term.measure(Windows(block, term.length, starts))
+        windows = Windows(block, term.length, starts)
+        values = term.measure(windows)
 
         baseline, norm = track.baseline, term.norm
         if baseline and norm and self.model.adaptation:
             scale = self.model.adaptation / term.stride
             baseline, norm = baseline.advance(norm, values, first, scale)
         values = (surprise(values, norm) if norm else values).nan_to_num(0)
+        if term.weight_near_gaps and block.missing_so_far is not None:
+            near = torch.from_numpy(windows.any_recently(block.missing_so_far)).to(values)
+            values *= 1 + near * (term.weight_near_gaps / term.weight - 1)
         return Track(baseline, self._write(term, track.latest, values, first, stress))
 
     def _write(
         self, term: Term, earlier: Tensor | None, values: Tensor, first: int, stress: Tensor
     ) -> Tensor:
         """Spread the values of windows `first`, `first + 1`, ... over the rows they speak for."""
-        ahead = min(term.lookahead, self.model.view_lookahead)
-        covering = max(1, min(term.span, ahead + 1) // term.stride)
+        covering = max(1, min(term.span, self.model.view_lookahead + 1) // term.stride)
         if covering > 1:
             earlier = values[:, :1].expand(-1, covering) if earlier is None else earlier
             values = torch.cat([earlier[:, 1:], values], 1)
         pooled = pool_windows(values, covering, term.percentile)
-        row = first * term.stride - 1 - ahead - self.done
+        row = self._first_row(term, first) - self.done
         target = stress[..., row : row + pooled.shape[1] * term.stride]
         spread = pooled.repeat_interleave(term.stride, 1) if term.stride > 1 else pooled
         target[0].add_(spread, alpha=term.weight)
         target[1].add_(spread, alpha=term.weight * term.drive)
         return values[:, -covering:].clone()
 
+    def _first_row(self, term: Term, window: int) -> int:
+        """Return the first row that a window speaks for."""
+        return window * term.stride - 1 - min(term.lookahead, self.model.view_lookahead)
+
     def _release(self, stress: Tensor, until: int, held_back: int) -> tuple[Self, Floats]:
-        """Turn the stress before row `until` into risks, and return all but the last `held_back`."""
+        """Turn stress before row `until` into risks, and return all but the last `held_back`."""
         model, ready, reach = self.model, max(0, until - self.done), self.model.focus.reach
         risks, z = self.risks, self.z
         if ready:
@@ -139,9 +147,9 @@ class Cursor:
 
 def channel_risks(model: Model, rows: Rows, verbose: bool = False) -> Iterator[Floats]:
     """Yield the risks (channels, rows) of a whole series, a chunk at a time."""
-    cursor, firsts = Cursor.start(model), range(0, len(rows), model.chunk)
-    for first in progress(firsts, "Scoring", verbose and len(firsts) > 1):
-        cursor, risks = cursor.advance(rows[first : first + model.chunk])
+    cursor, chunks = Cursor.start(model), rows.chunks(model.chunk)
+    for chunk in progress(chunks, "Scoring", verbose and len(chunks) > 1):
+        cursor, risks = cursor.advance(chunk)
         yield risks
     yield cursor.finish()
 

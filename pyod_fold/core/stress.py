@@ -8,10 +8,9 @@ from torch import Tensor
 
 from .rows import Ints
 from .state import saved_as
-from .statistics import quantiles
+from .statistics import ascending, quantiles
 from .windows import Windows
 
-_HIGH = 0.99
 _EXTREME_SHARE = 0.2
 _RECENT = 33  # Samples in the running baseline.
 
@@ -32,11 +31,17 @@ class Norm:
     leeway: Tensor
 
     @classmethod
-    def fit(cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float) -> Self:
-        """Learn from windows that the view has not memorised, `independent` of them disjoint."""
-        usual, high, top = quantiles(measures, usable, 0.5, _HIGH, 1)
+    def fit(
+        cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float, clean: Tensor
+    ) -> Self:
+        """Learn from windows that the view has not memorised, `independent` of them disjoint.
+
+        Only in channels that are `clean` of faults are the very highest measures trusted.
+        """
+        usual, fair, high, top = quantiles(measures, usable, 0.5, 0.9, 0.99, 1)
+        high = high.where(clean, torch.minimum(high, usual + 3 * (fair - usual)))
         tail = (high - usual) * (1 + 5 / independent)  # A few overlapping windows understate it.
-        return cls(usual, tail + _EXTREME_SHARE * (top - high) + floor)
+        return cls(usual, tail + _EXTREME_SHARE * (top - high) * clean + floor)
 
 
 @saved_as("term")
@@ -55,6 +60,8 @@ class Term:
     span: int
     lag: int = 0
     weight: float = 1.0
+    weight_near_gaps: float | None = None
+    """Its weight while missing readings keep longer windows from speaking."""
     drive: float = 1.0
     """How many times over its stress counts as it builds up in the fold equation."""
     percentile: float | None = None
@@ -70,6 +77,10 @@ class Term:
     def lookahead(self) -> int:
         """How many rows a window reads past the first row that it speaks for."""
         return self.span + self.lag - 1
+
+    def next_window(self, seen: int) -> int:
+        """Return the first window that `seen` rows do not complete. Window n ends n strides in."""
+        return max(seen, self.length - 1) // self.stride + 1
 
     def measure(self, windows: Windows) -> Tensor:
         """Measure windows, with no opinion on incomplete ones."""
@@ -110,7 +121,7 @@ class Baseline:
             return self, self.norm
         samples = measures[:, skip::every]
         recent = torch.cat([self.recent, samples.where(~samples.isnan(), trained.usual)], 1)
-        ordered = recent.unfold(1, _RECENT, 1).sort().values
+        ordered = ascending(recent.unfold(1, _RECENT, 1), -1)
         middle, high = ordered[..., _RECENT // 2], ordered[..., _RECENT - 4]
         usual = torch.maximum(middle, trained.usual)
         leeway = torch.maximum((high - usual) / 2, trained.leeway)

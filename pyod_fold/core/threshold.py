@@ -49,7 +49,7 @@ def tail_threshold(scores: Floats, risk: float) -> float:
 
 
 def labelled_threshold(scores: Floats, labels: ArrayLike) -> float:
-    """Return 0.9 times the threshold with the best point-wise F1, to leave a margin for new faults."""
+    """Return 0.9 times the threshold with the best point-wise F1, as a margin for new faults."""
     marks = np.ravel(labels)
     if len(marks) != len(scores) or set(np.unique(marks).tolist()) != {0, 1}:
         raise ValueError(

@@ -71,7 +71,9 @@ class Training:
         """
         if self.channels <= 2:
             return self.block.values.new_ones(1, 1)
-        quarters = torch.stack([part.mean(1) for part in self.block.values.chunk(4, 1)], 1)
+        quarters = torch.stack(
+            [part.clamp(-4, 4).mean(1) for part in self.block.values.chunk(4, 1)], 1
+        )
         return 8 + 140 * quarters.var(1, correction=0, keepdim=True).clamp(max=1)
 
     def generator(self) -> torch.Generator:
@@ -86,7 +88,7 @@ class Training:
         return np.minimum(2 * usual, length - 1).astype(np.int64)
 
     def sample(self, length: int, count: int, spacing: int = 1) -> Sample:
-        """Draw up to `count` windows, spread over the training rows about `spacing` or more apart."""
+        """Draw up to `count` windows, spread over the rows and about `spacing` or more apart."""
         windows = self._spread(length, count, spacing)
         usable = np.ones((self.channels, len(windows)), dtype=bool)
         if (incomplete := windows.incomplete(self.tolerance(length))) is not None:

@@ -13,7 +13,9 @@ from torch import Tensor
 from .rows import Ints, Mask
 from .state import saved_as
 
-_BATCH_VALUES = 1 << 22
+_BATCH_VALUES = 1 << 20
+RECENT_ROWS = 64
+"""A block always holds this many rows before a new window, or else the start of the series."""
 _HASH_BASE = 0x9E3779B97F4A7C15
 
 
@@ -139,13 +141,27 @@ class Windows:
         length, at = length or self.length, self.at
         if isinstance(at, range):
             return signal[:, at.start + first : at[-1] + first + length].unfold(1, length, at.step)
-        return signal.unfold(1, length, 1).index_select(
-            1, torch.tensor(at + first).to(signal.device)
-        )
+        every = signal.unfold(1, length, 1)
+        if signal.is_cpu:  # NumPy copies whole windows where torch copies value by value.
+            return torch.from_numpy(np.ascontiguousarray(every.numpy()[:, at + first]))
+        return every[:, torch.from_numpy(at + first)]
+
+    def segments(self, count: int) -> Tensor:
+        """Return `pool(self.values, count)`, averaging each row only once where windows overlap."""
+        width, at = self.length // count, self.at
+        if not isinstance(at, range) or width < 2 or at.step % width or self.length % count:
+            return pool(self.values, count)
+        rows = self.block.values[:, at.start : at[-1] + self.length]
+        return pool(rows, rows.shape[1] // width).unfold(1, count, at.step // width)
 
     def count(self, so_far: NDArray[np.int32], first: int = 0) -> NDArray[np.int32]:
         """Count the marks in each window, from their running count."""
         return so_far[..., self.starts + self.length] - so_far[..., self.starts + first]
+
+    def any_recently(self, so_far: NDArray[np.int32], skip: int = 0) -> Mask:
+        """Tell whether there is a mark among each window's recent rows, bar the last `skip`."""
+        stops = self.starts + self.length - skip
+        return so_far[..., stops] > so_far[..., np.maximum(stops + skip - RECENT_ROWS, 0)]
 
     def incomplete(self, tolerance: Ints) -> Mask | None:
         """Mark, per channel, windows that span a seam or lack more readings than tolerated."""
@@ -184,8 +200,10 @@ def running_count(marks: Mask) -> NDArray[np.int32] | None:
 
 
 def pool(values: Tensor, segments: int) -> Tensor:
-    """Average the last axis down to at most `segments` equal parts, dropping the oldest remainder."""
+    """Average the last axis to at most `segments` equal parts, dropping the oldest rest."""
     width = values.shape[-1] // segments
     if width <= 1:
         return values[..., -segments:]
-    return values[..., -segments * width :].unflatten(-1, (segments, width)).mean(-1)
+    parts = values[..., -segments * width :].unflatten(-1, (segments, width))
+    # torch is slow to reduce a very short last axis.
+    return sum(parts.unbind(-1)[1:], parts[..., 0]) / width if width <= 4 else parts.mean(-1)

@@ -35,8 +35,7 @@ class Clock(NamedTuple):
         if isinstance(self.stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
             return np.asarray(self.stamps.as_unit("ns").values).view(np.int64)
         numbers = self.stamps.to_numpy(float)
-        ticks: Ints = np.where(np.abs(numbers) < 1e15, numbers * 1000, numbers).round().astype(int)
-        return ticks
+        return np.where(np.abs(numbers) < 1e15, numbers * 1000, numbers).round().astype(int)
 
 
 def holds_time(column: pd.Series | pd.Index) -> bool:
@@ -97,8 +96,8 @@ def time_order(ticks: Ints, clock: Clock) -> Ints | None:
     if len(tied):
         raise ValueError(
             f"Time in {clock.name!r} goes backwards and {clock.stamps[order[tied[0]]]} comes up "
-            "twice, so the order of the rows is unclear. If the clocks changed, give the column its "
-            "time zone. If these are several series, pass them as a list. Otherwise sort the rows."
+            "twice, so the rows' order is unclear. If the clocks changed, give the column its time "
+            "zone. If these are several series, pass them as a list. Otherwise sort the rows."
         )
     return order
 

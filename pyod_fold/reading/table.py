@@ -73,7 +73,7 @@ def is_many(data: Any) -> bool:
         return isinstance(data, list) and bool(data) and isinstance(data[0], Table)
     if not isinstance(data[0], np.ndarray | np.generic) or data[0].ndim != 1:
         return len(data[0].shape) > 0
-    length = len(data[0])
+    length = data[0].size
     if length > len(data) or any(len(item) != length for item in data):
         return True
     if length >= _SHORTEST_SERIES:
@@ -167,7 +167,9 @@ def checked(table: Table) -> Table:
 
 
 def _as_matrix(data: Any) -> np.ndarray:
-    array = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+    array = (
+        np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+    )
     if array.ndim not in (1, 2):
         raise ValueError(
             f"Expected an array of shape (rows,) or (rows, channels), got {array.shape}. "
@@ -244,5 +246,5 @@ def _find_clock(frame: pd.DataFrame, schema: Schema | None) -> tuple[Clock | Non
     dated = [column for column in found if holds_time(column)]
     levels = map(frame.index.get_level_values, range(frame.index.nlevels))
     sources = [level.to_series() for level in levels if is_clock(level)] or dated or found
-    clock = read_clock(sources, schema and schema.day_first) if sources else None
+    clock = read_clock(sources, schema.day_first if schema else None) if sources else None
     return clock, [column.name for column in found]

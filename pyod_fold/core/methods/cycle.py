@@ -1,7 +1,7 @@
 """Cycle Feature Alignment: the distance from a window's code to a bank of normal prototypes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
@@ -13,13 +13,12 @@ from ..threshold import margin_threshold, tail_threshold
 from ..training import Sample, Training
 from ..views.cycle import STEPS, Autoencoder, Cycle, Losses, Reader, train_autoencoder
 from ..views.level import level_terms
-from ..views.prototypes import Bank
 from ..views.relation import Relation
 
 _LONGEST_WINDOW = 192
 _SMOOTHING = 0.9
 _RISK = 1e-4
-_LEAST_THRESHOLD = 0.6
+_LEAST_THRESHOLD = 0.46
 _LEVEL_WEIGHT = 0.07
 
 
@@ -27,7 +26,7 @@ _LEVEL_WEIGHT = 0.07
 class CycleAlignment:
     """The recipe for `CyFA`."""
 
-    losses: Losses = Losses()
+    losses: Losses = field(default_factory=Losses)
     reads_user_units: bool = False
     is_focused: bool = True
 
@@ -51,18 +50,18 @@ class CycleAlignment:
 
         examples = [_usable(part, sample) for part, sample in zip(inputs, samples, strict=True)]
         network, prototypes = train_autoencoder(torch.cat(examples), training, self.losses)
-        terms = level_terms(training, window, _LEVEL_WEIGHT)
-        for sample, reader, part in zip(samples, readers, inputs, strict=True):
-            codes = torch.stack([network.encode(channel) for channel in part])
-            bank = Bank.fit(codes, sample, prototypes, training.seed)
+        terms = level_terms(training, window, _LEVEL_WEIGHT, near_gaps=0.25)
+        for sample, reader in zip(samples, readers, strict=True):
             length = sample.windows.length
-            view = self.view(reader, network, bank)
+            view = self.view(reader, network, prototypes, sample)
             terms.append(Term(view, length, max(2, length // 8), length, weight=1 / len(samples)))
         return terms
 
-    def view(self, reader: Reader, network: Autoencoder, bank: Bank) -> View:
+    def view(
+        self, reader: Reader, network: Autoencoder, prototypes: torch.Tensor, sample: Sample
+    ) -> View:
         """Return what scores a window."""
-        return Cycle(reader, network, bank)
+        return Cycle.fit(reader, network, prototypes, sample)
 
     def dynamics(self, window: int) -> Dynamics:
         """Smooth by an exponential moving average, which is the fold equation without its fold."""
@@ -71,7 +70,8 @@ class CycleAlignment:
 
     def threshold(self, model: Model, training: Training, scores: Floats) -> float:
         """Cut by peaks over threshold, within bounds that hold when the scores are few or tied."""
-        margin = margin_threshold(scores, model.channels, _LEAST_THRESHOLD)
+        # These scores are stress, where the margin is set for its square root.
+        margin = margin_threshold(scores**0.5, model.channels, _LEAST_THRESHOLD) ** 2
         return min(max(tail_threshold(scores, _RISK), margin), 1.5 * margin)
 
 

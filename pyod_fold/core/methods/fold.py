@@ -42,8 +42,9 @@ _CONTEXT = 32
 _PATCHES = (1, 2, 8)
 _LEVEL_DRIVE = 25.0  # A drift is too faint to count at once, and shows only as it builds up.
 
+_SHAPES, _TEXTURES = 2048, 127  # Windows remembered per channel and length.
 _SEEDS = 3
-_LEAST_THRESHOLD = 0.62
+_LEAST_THRESHOLD = 0.6
 
 
 @dataclass(frozen=True)
@@ -134,18 +135,18 @@ class Fold:
         weights = {name: self.uncertainty_weight * weight for name, weight in WEIGHTS.items()}
         if not self.uncertainty_weight:
             return
-        remembered = 2048 if training.channels <= 2 else 512
+        remembered = _SHAPES if training.channels <= 2 else _SHAPES // 8
         for length in _lengths(window):
-            stride = max(4, length // 8)
+            stride = max(min(8, length // 2), length // 8)
             # The shortest windows mostly repeat what sensitivity says.
             share = 0.3 if length < 32 else 0.5 if length > 384 else 1.0
-            shape = Shape.fit(training, length, remembered // (4 if length < 32 else 1))
+            shape = Shape.fit(training, length, remembered // min(4, -(-64 // length)) - 1)
             yield Term(shape, length, stride, length, weight=share * weights["shape"])
-            texture = Texture.fit(training, length, 256)
+            texture = Texture.fit(training, length, _TEXTURES)
             yield Term(
                 texture, length, stride, length, weight=share * weights["texture"], floor=0.03
             )
-        yield from level_terms(training, window, weights["level"], _LEVEL_DRIVE)
+        yield from level_terms(training, window, weights["level"], 0.25, _LEVEL_DRIVE)
         yield from relation_terms(training, window, weights["relation"])
 
     def _masking_terms(self, training: Training, window: int) -> list[Term]:
@@ -192,7 +193,8 @@ def _no_surer_than_linear(term: Term, patch: int, training: Training, window: in
     linear = Linear.fit(training, context, min(patch, context))
     term, yardstick = calibrated(term, training), _linear_term(linear, linear.horizon)
     own, honest = term.norm, calibrated(yardstick, training).norm
-    assert own and honest
+    assert own
+    assert honest
     norm = Norm(torch.maximum(own.usual, honest.usual), torch.maximum(own.leeway, honest.leeway))
     return replace(term, norm=norm)
 

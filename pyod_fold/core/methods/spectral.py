@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..model import Model
 from ..risk import Dynamics
 from ..rows import Floats
@@ -13,8 +15,8 @@ from ..views.spectrum import Spectrum, dominant_period
 
 _PERIODS = 2
 _SHORTEST, _WITHOUT_PERIOD, _LONGEST = 64, 64, 384
-_LEAST_THRESHOLD = 1.3
-_LEVEL_WEIGHT = 0.07
+_LEAST_THRESHOLD = 1.1
+_LEVEL_WEIGHT = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class FrequencyAdaptation:
         view = Spectrum.fit(training, 4 * stride, stride)
         # Three neighbouring windows are read, and their median speaks for the middle one.
         spectral = Term(view, 6 * stride, stride, 3 * stride, lag=stride, percentile=95)
-        return [spectral, *level_terms(training, window, _LEVEL_WEIGHT)]
+        return [spectral, *level_terms(training, window, _LEVEL_WEIGHT, near_gaps=1.0)]
 
     def dynamics(self, window: int) -> Dynamics:
         """Let nothing build up."""
@@ -43,4 +45,6 @@ class FrequencyAdaptation:
 
     def threshold(self, model: Model, training: Training, scores: Floats) -> float:
         """Stay a margin above the training scores."""
-        return margin_threshold(scores, model.channels, _LEAST_THRESHOLD)
+        # One small fault lifts two whole windows of rows, so the highest scores are not trusted.
+        calm = scores.clip(max=np.quantile(scores, 0.95))
+        return margin_threshold(calm, model.channels, _LEAST_THRESHOLD)

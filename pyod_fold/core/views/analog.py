@@ -13,6 +13,7 @@ from ..windows import Windows, pool
 from .memory import Memory
 
 _SEGMENTS = 16
+_SHRINKAGE = 2
 _TEXTURE_RESOLUTION = 0.03  # Changes of a few percent are not worth whitening up to.
 
 
@@ -65,6 +66,8 @@ class Texture:
         logs = (traits + offset).log()
         centre = statistics.mean(logs, sample.usable)
         moments = statistics.second_moments(logs - centre, sample.usable)
+        # With few independent windows, their correlations are largely chance.
+        moments.diagonal(dim1=1, dim2=2).mul_(1 + _SHRINKAGE * length / len(training.block))
         factor = torch.linalg.cholesky(statistics.ridge(moments, _TEXTURE_RESOLUTION**2))
         whitening = factor.inverse().mT.float()
         return cls(offset, centre, whitening, Memory.fit((logs - centre) @ whitening, sample))
@@ -76,7 +79,7 @@ class Texture:
 
 
 def _outline(windows: Windows) -> Tensor:
-    segments = pool(windows.values, _SEGMENTS)
+    segments = windows.segments(_SEGMENTS)
     return segments - segments.mean(-1, keepdim=True)
 
 

@@ -1,5 +1,6 @@
 """Cycle Feature Alignment's network, its training, and the distance to its prototypes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,9 +11,10 @@ from torch.nn import functional
 from .. import statistics
 from ..learning import Layer, Schedule, train
 from ..state import saved_as
-from ..training import Training
+from ..training import Sample, Training
 from ..windows import Windows, pool
-from .prototypes import Bank, k_means
+from .folds import Folds
+from .prototypes import k_means
 from .relation import Relation
 
 STEPS = 24
@@ -50,14 +52,16 @@ class Reader:
         outline, usual = parts[..., :1], self.usual + self.offset
         loudness = outline.abs().mean(2, keepdim=True) + self.offset[..., :1]
         outline = outline / (loudness * usual[..., :1]).sqrt()
-        sizes = ((parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]).log()
+        sizes = 2 * ((parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]).sqrt() - 2
+        if self.relation is not None and (blind := self.relation.blind(windows)) is not None:
+            sizes[..., -1].masked_fill_(blind[..., None], 0)
         return torch.cat([outline, sizes], -1)
 
 
 @saved_as("autoencoder")
 @dataclass(frozen=True)
 class Autoencoder:
-    """Two temporal convolutions and a projection, and their mirror image. Shared by all channels."""
+    """Two temporal convolutions and a projection, and their mirror image, for all channels."""
 
     encoder: list[Layer]
     decoder: list[Layer]
@@ -84,7 +88,7 @@ class Autoencoder:
         """Map codes back to (..., steps, parts)."""
         projection, second, first = self.decoder
         hidden = projection(codes).unflatten(-1, (-1, _HIDDEN))
-        return first(_taps(functional.relu(second(_taps(hidden, 2))), 1))
+        return first(_taps(functional.silu(second(_taps(hidden, 2))), 1))
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ def train_autoencoder(
     examples = examples[torch.randperm(len(examples), generator=source)[:_EXAMPLES]]
     network = Autoencoder.random(examples, source)
     count = min(_PROTOTYPES, max(4, len(training.block) // 32))
-    prototypes = k_means(network.encode(examples[:384]), count, training.seed)
+    prototypes = k_means(network.encode(examples[:384]), count)
 
     def loss(batch: Tensor, epoch: int) -> Tensor:
         codes = network.encode(batch)
@@ -111,9 +115,19 @@ def train_autoencoder(
         likeness = functional.normalize(codes) @ functional.normalize(prototypes).T
         anchor = -(likeness / _TEMPERATURE).log_softmax(-1).amax(-1).mean()
         cycle = functional.mse_loss(network.encode(rebuilt), codes)
-        return functional.l1_loss(rebuilt, batch) + losses.cycle * cycle + losses.anchor * anchor
+        return (
+            functional.smooth_l1_loss(rebuilt, batch, beta=0.2)
+            + losses.cycle * cycle
+            + losses.anchor * anchor
+        )
 
     train([*network.encoder, *network.decoder, prototypes], loss, examples, _SCHEDULE, training)
+
+    # The cycle loss shrinks the codes. Rescale them to unit spread, for distances that compare.
+    spread = network.encode(examples).var(0, correction=0).mean().sqrt().clamp(min=0.05)
+    for tensor in (network.encoder[-1].weight, network.encoder[-1].bias, prototypes):
+        tensor /= spread
+    network.decoder[0].weight *= spread
     return network, prototypes
 
 
@@ -124,14 +138,34 @@ class Cycle:
 
     reader: Reader
     network: Autoencoder
-    bank: Bank
+    banks: list[Tensor]
+    """Each fold's frozen prototypes, of shape (channels, prototypes, code)."""
+    folds: Folds
+
+    @classmethod
+    def fit(cls, reader: Reader, network: Autoencoder, start: Tensor, sample: Sample) -> Self:
+        """Settle the trained prototypes on each channel's codes, which is how they are scored."""
+        folds, halves = Folds.split(sample)
+        banks = []
+        for windows, usable in halves:
+            codes = _in_batches(windows, lambda batch: network.encode(reader(batch)))
+            channels = zip(codes, usable, strict=True)
+            banks.append(torch.stack([k_means(own[kept], start) for own, kept in channels]))
+        return cls(reader, network, banks, folds)
 
     def measure(self, windows: Windows) -> Tensor:
-        """Return the Euclidean distance."""
-        return windows.map(
-            lambda batch: self.bank.distance(self.network.encode(self.reader(batch)), batch),
-            most=_EXAMPLES * 2 // len(self.bank.prototypes) + 1,
-        )
+        """Return the root-mean-square distance."""
+        return _in_batches(windows, self._distance)
+
+    def _distance(self, windows: Windows) -> Tensor:
+        codes = self.network.encode(self.reader(windows)).double()
+        nearest = [torch.cdist(codes, bank.double()).amin(-1).float() for bank in self.banks]
+        return self.folds.combine(windows, nearest) / _CODE**0.5
+
+
+def _in_batches(windows: Windows, function: Callable[[Windows], Tensor]) -> Tensor:
+    """Keep the network's activations small enough to stay in cache."""
+    return windows.map(function, most=2048 // len(windows.block.values) + 1)
 
 
 def _parts(windows: Windows, relation: Relation | None) -> Tensor:
@@ -153,4 +187,4 @@ def _taps(values: Tensor, dilation: int) -> Tensor:
 
 
 def _activated(values: Tensor) -> Tensor:
-    return functional.relu(functional.layer_norm(values, values.shape[-1:]))
+    return functional.silu(functional.layer_norm(values, values.shape[-1:]))

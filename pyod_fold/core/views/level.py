@@ -1,14 +1,15 @@
 """The view that sees offsets and drift, which the others leave out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from ..rows import Mask
 from ..state import saved_as
 from ..stress import Term
 from ..training import Training
-from ..windows import Windows
+from ..windows import Windows, running_count
 
 
 @saved_as("level")
@@ -24,13 +25,29 @@ class Level:
         return windows.values.mean(-1).abs_().mul_(self.moving)
 
 
-def level_terms(training: Training, window: int, weight: float, drive: float = 1.0) -> list[Term]:
+@saved_as("first_move")
+@dataclass(frozen=True)
+class FirstMove:
+    """Has a channel that was constant in training just moved, after a rest?"""
+
+    constant: Mask
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return 1 or 0."""
+        values = windows.block.values
+        moved = self.constant[:, None] & (values != 0).cpu().numpy()
+        first = moved[:, windows.starts]
+        if (so_far := running_count(moved)) is not None:
+            first &= ~windows.any_recently(so_far, skip=1)
+        return torch.from_numpy(first).to(values)
+
+
+def level_terms(
+    training: Training, window: int, weight: float, near_gaps: float, drive: float = 1.0
+) -> list[Term]:
     """Watch single readings, which needs no complete window, and short and longer means."""
     moving = torch.from_numpy(~training.standardiser.constant).to(training.block.values)
-    view = Level(moving[:, None])
-    lengths = sorted({min(length, window // 8 * 8) for length in (1, 16, 128)})
-    strides = [min(length, max(4, length // 8)) for length in lengths]
-    return [
-        Term(view, length, stride, length, weight=weight, drive=drive)
-        for length, stride in zip(lengths, strides, strict=True)
-    ]
+    single = Term(Level(moving[:, None]), 1, 1, 1, weight=weight, drive=drive)
+    lengths = sorted({min(length, window // 8 * 8) for length in (16, 128)})
+    means = [replace(single, length=n, stride=max(4, n // 8), span=n) for n in lengths]
+    return [replace(single, weight_near_gaps=near_gaps), *means]

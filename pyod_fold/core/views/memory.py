@@ -1,6 +1,7 @@
 """Remembered training windows, and the search for the one most like a new window."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..rows import Ints
+from ..rows import Ints, Mask
 from ..state import saved_as
 from ..training import Sample
 from ..windows import Windows
@@ -16,6 +17,8 @@ from ..windows import Windows
 _FAR = 1e30
 _PRODUCT_VALUES = 1 << 20  # Small enough to stay in cache until it has been searched.
 _NEIGHBOURHOOD = 16
+_ALIGNMENT = 16  # The matrix product is a third slower on ragged sizes.
+_SIEVE_BITS = 19
 
 
 @saved_as("recogniser")
@@ -45,10 +48,21 @@ class Recogniser:
 
     def overlapping(self, windows: Windows) -> Ints:
         """Return (windows, 2): the first remembered window to leave out, and how many."""
-        wanted = windows.fingerprints()
-        found = np.minimum(self.fingerprints.searchsorted(wanted), len(self.fingerprints) - 1)
-        known = self.fingerprints[found] == wanted
-        return self.overlaps[found].astype(np.int64) * known[:, None]
+        wanted, overlaps = windows.fingerprints(), np.zeros((len(windows), 2), dtype=np.int64)
+        likely = np.flatnonzero(self._sieve[wanted >> np.uint64(64 - _SIEVE_BITS)])
+        found = np.minimum(
+            self.fingerprints.searchsorted(wanted[likely]), len(self.fingerprints) - 1
+        )
+        known = self.fingerprints[found] == wanted[likely]
+        overlaps[likely[known]] = self.overlaps[found[known]]
+        return overlaps
+
+    @cached_property
+    def _sieve(self) -> Mask:
+        """Rules out most new windows by their first bits, much faster than a search does."""
+        sieve = np.zeros(1 << _SIEVE_BITS, dtype=bool)
+        sieve[self.fingerprints >> np.uint64(64 - _SIEVE_BITS)] = True
+        return sieve
 
 
 @saved_as("memory")
@@ -67,7 +81,11 @@ class Memory:
     def fit(cls, features: Tensor, sample: Sample) -> Self:
         """Remember the usable windows of a sample."""
         bias = features.square().sum(-1).div(-2).masked_fill(~sample.usable, -_FAR)
-        keys = torch.nn.functional.pad(torch.cat([features, bias[..., None]], -1), (0, 0, 0, 1))
+        blanks = _ALIGNMENT - bias.shape[1] % _ALIGNMENT
+        keys = torch.nn.functional.pad(
+            torch.cat([features, bias[..., None]], -1), (0, 0, 0, blanks)
+        )
+        keys[:, -blanks:, -1] = -_FAR
         keys[:, -1, -1] = -_FAR / 2
         return cls(keys, Recogniser.fit(sample.windows))
 

@@ -83,7 +83,7 @@ class Sensitivity:
             expected = probe.read(shifted, forecasts=True)[..., -patch:]
             after = probe.forecast(actual, shifted)
         else:
-            # One window's forecast is the next one's expectation, which saves a third of the passes.
+            # One window's forecast is the next one's expectation: a third fewer passes.
             starts, which = np.unique([windows.starts, shifted.starts], return_inverse=True)
             contexts = Windows(windows.block, shifted.length, starts)
             forecasts = probe.forecast(probe.read(contexts), contexts)
@@ -114,8 +114,7 @@ class LinearSensitivity:
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square movement of the outlook."""
-        measures: Tensor = torch.linalg.vector_norm(windows.values @ self.filters, dim=-1)
-        return measures
+        return torch.linalg.vector_norm(windows.values @ self.filters, dim=-1)
 
 
 @saved_as("doubt")

@@ -61,17 +61,20 @@ class Relation:
         return cls(centre.float(), weights.float(), kinds)
 
     def measure(self, windows: Windows) -> Tensor:
-        """Return the root-mean-square residual, with no opinion while a needed channel is missing."""
+        """Return the root-mean-square residual, or NaN while a needed channel is missing."""
         residuals = self.residuals(windows)
         if self.ignores_offset:
             residuals = residuals - residuals.mean(-1, keepdim=True)
         measures: Tensor = torch.linalg.vector_norm(residuals, dim=-1) / residuals.shape[-1] ** 0.5
+        blind = self.blind(windows)
+        return measures if blind is None else measures.masked_fill_(blind, torch.nan)
 
-        if (missing := windows.block.missing_so_far) is not None:
-            gaps = torch.from_numpy(np.minimum(windows.count(missing), 1)).to(measures)
-            reliance = self.weights.abs().unflatten(1, (-1, self.kinds)).sum(-1)
-            measures.masked_fill_(reliance @ gaps > 0.1, torch.nan)
-        return measures
+    def blind(self, windows: Windows) -> Tensor | None:
+        """Mark the (channels, windows) that rely on a channel with missing readings."""
+        if (missing := windows.block.missing_so_far) is None:
+            return None
+        gaps = torch.from_numpy(np.minimum(windows.count(missing), 1)).to(self.weights)
+        return self.weights.abs().unflatten(1, (-1, self.kinds)).sum(-1) @ gaps > 0.1
 
     def residuals(self, windows: Windows) -> Tensor:
         """Return (channels, windows, rows) for all but each window's first few rows."""
@@ -104,15 +107,14 @@ def _inputs(now: Tensor, before: Tensor, kinds: int) -> Tensor:
     if kinds == 1:
         return now
     # Far outside the training range a square says nothing about the relation.
-    return torch.stack([now, before, now.clamp(-3, 3).square() / 2], 1).flatten(0, 1)
+    return torch.stack([now, before, now.clamp(-6, 6).square() / 2], 1).flatten(0, 1)
 
 
 def _residual_weights(moments: Tensor, channels: int) -> Tensor:
     """Regress each channel on all inputs but its own, from one inverse of the moments."""
     precision = statistics.ridge(moments, _PENALTY).inverse().unflatten(0, (channels, -1))
     own = precision.unflatten(2, (channels, -1)).diagonal(dim1=0, dim2=2).permute(2, 0, 1)
-    weights: Tensor = torch.linalg.solve(own, precision)[:, 0]
-    return weights
+    return torch.linalg.solve(own, precision)[:, 0]
 
 
 def _variance(weights: Tensor, moments: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Cyclic Frequency Adaptation's spectra, its network and its training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,8 +11,9 @@ from torch.nn import functional
 from .. import statistics
 from ..learning import Schedule, train
 from ..state import saved_as
-from ..training import Training
+from ..training import Sample, Training
 from ..windows import Windows
+from .folds import Folds
 from .prototypes import k_means
 
 _BANDS = 24
@@ -49,32 +50,27 @@ class Analyser:
         return ((_amplitudes(windows, self.bands) + self.offset).log() - self.centre) / self.scale
 
 
-@saved_as("spectrum")
+@saved_as("mixture")
 @dataclass(frozen=True)
-class Spectrum:
-    """How far is this window's spectrum turned from the mixture of prototypes expected for it?"""
+class Mixture:
+    """Prototype spectra, and the encoder that mixes them into the spectrum expected of a window."""
 
-    stride: int
     analyser: Analyser
     prototypes: Tensor
     encoder: Tensor
     """A learnt correction to each prototype's closeness, of shape (channels, bands, prototypes)."""
 
     @classmethod
-    def fit(cls, training: Training, length: int, stride: int) -> Self:
-        """Start the prototypes by k-means, and train on pairs of neighbouring windows."""
-        pairs, usable = training.sample(length + stride, 512, max(1, length // 32))
-        first, second = (
-            Windows(pairs.block, length, pairs.starts + shift) for shift in (0, stride)
-        )
+    def fit(cls, training: Training, sample: Sample, stride: int) -> Self:
+        """Start the prototypes by k-means, and train on each window and the one a stride later."""
+        first, usable = sample
+        second = replace(first, at=first.starts + stride)
         analyser = Analyser.fit(first, usable)
         spectra = torch.stack([first.map(analyser), second.map(analyser)], 2)
-        count = min(_PROTOTYPES, max(2, len(training.block) // (2 * length)))
+        count = min(_PROTOTYPES, max(2, len(training.block) // (2 * first.length)))
         channels = zip(spectra[:, :, 0], usable, strict=True)
-        prototypes = torch.stack(
-            [k_means(own[kept], count, training.seed) for own, kept in channels]
-        )
-        view = cls(stride, analyser, prototypes, torch.zeros_like(prototypes.mT).contiguous())
+        prototypes = torch.stack([k_means(own[kept], count) for own, kept in channels])
+        view = cls(analyser, prototypes, torch.zeros_like(prototypes.mT).contiguous())
         rebuilder = torch.diag_embed(torch.ones_like(prototypes[:, 0]))
 
         def loss(batch: Tensor, epoch: int) -> Tensor:
@@ -90,7 +86,7 @@ class Spectrum:
             divergence = (now.exp() * (now - then)).sum(-1)
             return ((each + _SMOOTHNESS * divergence) * usable[:, batch]).mean()
 
-        windows = torch.arange(len(pairs), device=training.device)
+        windows = torch.arange(len(first), device=training.device)
         train([prototypes, view.encoder, rebuilder], loss, windows, _SCHEDULE, training)
         return view
 
@@ -101,14 +97,7 @@ class Spectrum:
         # Weights that underflow become denormal floats, which are many times slower.
         return (logits - logits.amax(-1, keepdim=True)).clamp(min=-20).log_softmax(-1)
 
-    def measure(self, windows: Windows) -> Tensor:
-        """Return the median angle of the three windows, a stride apart, that each of these holds."""
-        trios = windows.starts + self.stride * np.arange(3)[:, None]
-        starts, which = np.unique(trios, return_inverse=True)
-        angles = Windows(windows.block, windows.length - 2 * self.stride, starts).map(self._angle)
-        return angles[:, torch.from_numpy(which.reshape(3, -1))].median(1).values
-
-    def _angle(self, windows: Windows) -> Tensor:
+    def angle(self, windows: Windows) -> Tensor:
         """Return the tangent of the angle: it ranks as 1 - cosine does, but does not level off."""
         spectra = self.analyser(windows)
         expected = _sized(self.log_weights(spectra).exp() @ self.prototypes)
@@ -118,18 +107,47 @@ class Spectrum:
         return across / along[..., 0].clamp(min=_REFERENCE) * _REFERENCE
 
 
+@saved_as("spectrum")
+@dataclass(frozen=True)
+class Spectrum:
+    """How far is this window's spectrum turned from the one expected of it?"""
+
+    stride: int
+    mixtures: list[Mixture]
+    folds: Folds
+
+    @classmethod
+    def fit(cls, training: Training, length: int, stride: int) -> Self:
+        """Train a mixture on each fold."""
+        pairs, usable = training.sample(length + stride, 1024, max(1, length // 32))
+        folds, halves = Folds.split(Sample(replace(pairs, length=length), usable))
+        return cls(stride, [Mixture.fit(training, half, stride) for half in halves], folds)
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return the median angle of the three windows, a stride apart, that each one holds."""
+        trios = windows.starts + self.stride * np.arange(3)[:, None]
+        starts, which = np.unique(trios, return_inverse=True)
+        angles = Windows(windows.block, windows.length - 2 * self.stride, starts).map(self._angle)
+        return angles[:, torch.from_numpy(which.reshape(3, -1))].median(1).values
+
+    def _angle(self, windows: Windows) -> Tensor:
+        return self.folds.combine(windows, [mixture.angle(windows) for mixture in self.mixtures])
+
+
 def dominant_period(training: Training, longest: int) -> int | None:
     """Return the lag of the autocorrelation's highest peak over all measured channels, if clear."""
     kinds = training.standardiser
     values = training.block.values[:, :20_000].cpu().numpy()[~kinds.two_valued]
     if not len(values):
         return None
-    power = np.abs(np.fft.rfft(values - values.mean(1, keepdims=True), 2 * values.shape[1])) ** 2
-    echoes = np.fft.irfft(power.mean(0))[: longest + 2]
+    echoes = statistics.autocorrelation(values.clip(-4, 4))[: longest + 2]
     rise = echoes - np.minimum.accumulate(echoes)
     peaks = 1 + np.flatnonzero((echoes[1:-1] > echoes[:-2]) & (echoes[1:-1] >= echoes[2:]))
     peaks = peaks[rise[peaks] > 0.2 * echoes[0]]
-    return int(peaks[echoes[peaks].argmax()]) if len(peaks) else None
+    if not len(peaks):
+        return None
+    # Multiples of the period echo almost as well, and noise may put one ahead.
+    return int(peaks[np.argmax(echoes[peaks] >= echoes[peaks].max() - 0.1 * echoes[0])])
 
 
 def _sized(spectra: Tensor) -> Tensor:

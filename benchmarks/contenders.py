@@ -1,0 +1,92 @@
+"""Everything that the accuracy benchmark can run, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pyod.models.iforest import IForest
+from pyod.models.ts_od import TimeSeriesOD
+
+from pyod_fold import FOLD, CyFA, SpectralCyFA
+
+from . import ablations, baselines
+
+_QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
+
+
+def forecaster(kind: str) -> Any:
+    """Return an unfitted Darts model."""
+    from darts import models
+
+    if kind == "linear":
+        return models.LinearRegressionModel(lags=48)
+    if kind == "chronos":
+        return models.Chronos2Model(96, 32, pl_trainer_kwargs=_QUIET)
+    network = {"dlinear": models.DLinearModel, "tcn": models.TCNModel}[kind]
+    training = {"n_epochs": 5, "batch_size": 64, "optimizer_kwargs": {"lr": 0.003}}
+    return network(48, 1, random_state=0, pl_trainer_kwargs=_QUIET, **training)
+
+
+def _pipeline(kind: str, uses_fold: bool) -> Any:
+    from darts.ad import ForecastingAnomalyModel, NormScorer
+
+    from darts_fold import FOLDScorer
+
+    model = forecaster(kind)
+    return ForecastingAnomalyModel(model, FOLDScorer(backbone=model) if uses_fold else NormScorer())
+
+
+def _k_means_scorer() -> Any:
+    from darts.ad import KMeansScorer
+
+    return KMeansScorer(window=50, random_state=0)
+
+
+_FOLD_ABLATIONS = {
+    "no-sensitivity": partial(FOLD, sensitivity_weight=0),
+    "no-uncertainty": partial(FOLD, uncertainty_weight=0),
+    **{
+        f"no-{view.lower()}": partial(ablations.FOLDWithout, view)
+        for view in ("Shape", "Texture", "Level", "Relation")
+    },
+    "no-fold": partial(FOLD, beta=0),
+    "no-ode": partial(FOLD, alpha=0),
+    "no-adaptation": partial(FOLD, adaptation=None),
+    "causal": partial(FOLD, lookahead=0),
+}
+_CYFA_ABLATIONS = {
+    "no-cycle": ablations.CyFANoCycle,
+    "no-prototypes": ablations.CyFANoPrototypes,
+    "by-residual": ablations.CyFAResidual,
+    "delta-rule": ablations.SpectralWithDeltaRule,
+    "GDN": baselines.GDN,
+    "KDA": baselines.KDA,
+}
+_PEERS = {
+    "IForest": partial(IForest, random_state=0),
+    "TimeSeriesOD": lambda: TimeSeriesOD(IForest(random_state=0)),
+    "KMeansScorer": _k_means_scorer,
+}
+CONTENDERS: dict[str, Callable[[], Any]] = {
+    "FOLD": FOLD,
+    "CyFA": CyFA,
+    "SpectralCyFA": SpectralCyFA,
+    "paper": FOLD.paper,
+    **_FOLD_ABLATIONS,
+    **_CYFA_ABLATIONS,
+    **_PEERS,
+    **{
+        f"backbone-{kind}": lambda kind=kind: FOLD(forecaster(kind), verbose=kind == "chronos")
+        for kind in ("linear", "dlinear", "tcn", "chronos")
+    },
+    **{
+        f"{scorer}-{kind}": partial(_pipeline, kind, scorer == "pipeline")
+        for kind in ("linear", "dlinear", "tcn")
+        for scorer in ("pipeline", "norm")
+    },
+}
+GROUPS = {
+    "fold-ablations": list(_FOLD_ABLATIONS),
+    "cyfa-claims": ["CyFA", "SpectralCyFA", *_CYFA_ABLATIONS],
+    "peers": list(_PEERS),
+}

@@ -1,0 +1,57 @@
+"""Generated series with known faults. They are fixed: change the detector, not these."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+FAULTS = ("spike", "offset", "noise", "stuck", "tempo", "swell")
+FAULT_ROWS = 40
+
+
+def waves(rows: int, channels: int = 1, noise: float = 0.1, seed: int = 0) -> Floats:
+    """Return a noisy sine per channel, each with a period of its own."""
+    periods = 50 + 7.3 * np.arange(channels)
+    signal = np.sin(2 * np.pi * np.arange(rows)[:, None] / periods)
+    return signal + noise * np.random.default_rng(seed).standard_normal(signal.shape)
+
+
+def plant(readings: Floats, kind: str, start: int, rng: np.random.Generator) -> slice:
+    """Plant a fault in one channel's readings, in place, and return the rows that it covers."""
+    rows = slice(start, start + (1 if kind == "spike" else FAULT_ROWS))
+    size = rng.uniform(1.5, 4) * rng.choice([-1, 1])
+    match kind:
+        case "spike" | "offset":
+            readings[rows] += size
+        case "noise":
+            readings[rows] += size / 3 * rng.standard_normal(FAULT_ROWS)
+        case "stuck":
+            readings[rows] = readings[start]
+        case "tempo":
+            readings[rows] = readings[start : start + 3 * FAULT_ROWS : 3]
+        case "swell":
+            readings[rows] *= 1 + abs(size) / 2
+    return rows
+
+
+def with_faults(rows: int, seed: int = 0) -> tuple[Floats, list[slice]]:
+    """Return a wave with a fault every 1,200 rows, each kind in turn."""
+    values, rng = waves(rows, seed=seed), np.random.default_rng(seed)
+    starts = range(700, rows - 700, 1200)
+    kinds = (FAULTS[number % len(FAULTS)] for number in range(len(starts)))
+    return values, [plant(values[:, 0], k, at, rng) for k, at in zip(kinds, starts, strict=True)]
+
+
+def contaminated(rows: int, share: float, seed: int = 0) -> Floats:
+    """Return a wave in which `share` of the rows hold faults of every kind, at random places."""
+    values, rng = waves(rows, seed=seed), np.random.default_rng(seed)
+    faulty = np.zeros(rows, dtype=bool)
+    while faulty.mean() < share:
+        start = int(rng.integers(rows - 3 * FAULT_ROWS))
+        faulty[plant(values[:, 0], rng.choice(FAULTS), start, rng)] = True
+    return values
+
+
+def drifting(rows: int, onset: int, rise: float, over: int, seed: int = 0) -> Floats:
+    """Return unit noise whose level, from `onset`, climbs by `rise` over `over` rows and stays."""
+    level = rise * np.clip((np.arange(rows) - onset + 1) / over, 0, 1)
+    return (level + np.random.default_rng(seed).standard_normal(rows))[:, None]

@@ -1,0 +1,261 @@
+"""The Darts adapter that all three scorers share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+from darts.ad import ThresholdDetector
+from darts.ad.scorers.scorers import FittableAnomalyScorer
+from sklearn.base import clone
+
+from pyod_fold.base import Detector
+from pyod_fold.reading import Table
+from pyod_fold.report import Report, joined
+from pyod_fold.saving import pack, unpack
+from pyod_fold.stream import Stream
+
+from .series import component, to_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
+
+
+class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
+    """A detector as a Darts scorer, with one score for every time step.
+
+    Alone, it gives the detector's scores. In an anomaly model it scores the residuals, so that
+    whatever the model foresaw raises no alarm.
+
+    Attributes
+    ----------
+    detectors_ : list
+        The fitted detector or, with `component_wise`, one for each component.
+    """
+
+    def __init__(self, detector: Detector, component_wise: bool) -> None:
+        # Darts widens labels by `window`, although these scores are already point-wise.
+        super().__init__(is_univariate=not component_wise, window=1, window_agg=False)
+        self.detector = detector
+        self.component_wise = component_wise
+
+    def fit(self, series: Series, **covariates: Series | None) -> Self:
+        """Learn what is normal. `past_covariates` and `future_covariates` go to the backbone."""
+        return self._fit(series, None, covariates)
+
+    def fit_from_prediction(self, series: Series, pred_series: Series, **covariates: Any) -> Self:
+        """Learn what a model's residuals normally look like."""
+        return self._fit(series, pred_series, covariates)
+
+    def score(self, series: Series, **covariates: Series | None) -> Series:
+        """Return the scores of a series, or a list of them for a list."""
+        return self._score(series, None, covariates)
+
+    def score_from_prediction(
+        self, series: Series, pred_series: Series, **covariates: Any
+    ) -> Series:
+        """Return the scores of the time steps that have a prediction."""
+        return self._score(series, pred_series, covariates)
+
+    def to_detector(self) -> ThresholdDetector:
+        """Return a Darts detector that cuts these scores at the calibrated threshold."""
+        self._check_fit_called()
+        return ThresholdDetector(
+            high_threshold=[float(each.threshold_) for each in self.detectors_]
+        )
+
+    def set_threshold(
+        self,
+        threshold: float | None = None,
+        *,
+        false_alarms: float | None = None,
+        data: Series | None = None,
+        labels: Any = None,
+        pred_series: Series | None = None,
+    ) -> Self:
+        """Move the threshold without refitting, as `pyod_fold.base.Detector.set_threshold` does."""
+        self._check_fit_called()
+        inputs = (
+            [None] * len(self.detectors_) if data is None else self._inputs(data, pred_series, {})
+        )
+        for column, (detector, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
+            marks = labels
+            if tables and labels is not None and isinstance(_listed(labels)[0], TimeSeries):
+                pairs = zip(_listed(labels), tables, strict=True)
+                marks = [s.to_dataframe().loc[t.labels].iloc[:, column % s.width] for s, t in pairs]
+            detector.set_threshold(threshold, false_alarms=false_alarms, data=tables, labels=marks)
+        return self
+
+    def explain(
+        self, series: Series, pred_series: Series | None = None, **covariates: Any
+    ) -> pd.DataFrame:
+        """Return each component's part in each score."""
+        frames = [report.explanation() for report in self._reports(series, pred_series, covariates)]
+        return frames[0] if isinstance(series, TimeSeries) else joined(frames)
+
+    def alarms(
+        self, series: Series, pred_series: Series | None = None, **covariates: Any
+    ) -> pd.DataFrame:
+        """Return one row per incident, as `pyod_fold.base.Detector.alarms` does."""
+        frames = [report.alarms() for report in self._reports(series, pred_series, covariates)]
+        return frames[0] if isinstance(series, TimeSeries) else joined(frames)
+
+    def plot(
+        self, series: TimeSeries, pred_series: TimeSeries | None = None, **covariates: Any
+    ) -> "Figure":
+        """Draw one series with its risk, the threshold and the alarms."""
+        (report,) = self._reports([series], pred_series, covariates)
+        return report.plot()
+
+    def stream(self) -> Stream:
+        """Start scoring a series live."""
+        self._check_fit_called()
+        if self._in_pipeline or len(self.detectors_) > 1:
+            raise ValueError(
+                "stream() needs a scorer that was fitted with fit(), and component_wise=False."
+            )
+        return self.detectors_[0].stream()
+
+    @property
+    def lookahead_(self) -> int:
+        """The most later time steps that a score depends on."""
+        return max(int(each.lookahead_) for each in self.detectors_)
+
+    @property
+    def threshold_(self) -> float | list[float]:
+        """The calibrated threshold or, with `component_wise`, one for each component."""
+        thresholds = [float(each.threshold_) for each in self.detectors_]
+        return thresholds if self.component_wise else thresholds[0]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        return {**self.detector.get_params(deep=False), "component_wise": self.component_wise}
+
+    def _fit(self, series: Series, predictions: Series | None, covariates: dict[str, Any]) -> Self:
+        names = list(_listed(series)[0].components)
+        inputs = self._split(_tables(series, predictions, names, covariates))
+        self.detectors_: list[Detector] = [clone(self.detector).fit(tables) for tables in inputs]
+        self._names, self._in_pipeline = names, predictions is not None
+        self.width_trained_on, self._fit_called = len(names), True
+        return self
+
+    def _score(
+        self, series: Series, predictions: Series | None, covariates: dict[str, Any]
+    ) -> Series:
+        inputs = self._inputs(series, predictions, covariates)
+        columns = [d.decision_function(t) for d, t in zip(self.detectors_, inputs, strict=True)]
+        cuts = np.cumsum([len(table.rows) for table in inputs[0]])[:-1]
+        names = self._names if self.component_wise or len(self._names) == 1 else None
+        scores = [
+            TimeSeries(table.labels, values, components=names, copy=False)
+            for table, values in zip(
+                inputs[0], np.split(np.column_stack(columns), cuts), strict=True
+            )
+        ]
+        return scores[0] if isinstance(series, TimeSeries) else scores
+
+    def _reports(
+        self, series: Series, predictions: Series | None, covariates: dict[str, Any]
+    ) -> list[Report]:
+        inputs = self._inputs(series, predictions, covariates)
+        reports = [d.reports(tables) for d, tables in zip(self.detectors_, inputs, strict=True)]
+        return [_side_by_side(each) for each in zip(*reports, strict=True)]
+
+    def _inputs(
+        self, series: Series, predictions: Series | None, covariates: dict[str, Any]
+    ) -> list[Any]:
+        self._check_fit_called()
+        if self._in_pipeline != (predictions is not None):
+            raise ValueError(
+                f"{self} was fitted {'with' if self._in_pipeline else 'without'} predictions, and "
+                "must be used the same way: pair fit with score, and fit_from_prediction (which "
+                "anomaly models call) with score_from_prediction or pred_series=."
+            )
+        return self._split(_tables(series, predictions, self._names, covariates))
+
+    def _split(self, tables: list[Table]) -> list[list[Table]]:
+        """Return each detector's tables."""
+        if not self.component_wise:
+            return [tables]
+        return [[component(t, column) for t in tables] for column in range(tables[0].rows.width)]
+
+    def _fit_core(self, series: Sequence[TimeSeries]) -> None:
+        self.fit(series)
+
+    def _score_core(self, series: Sequence[TimeSeries]) -> Series:
+        return self.score(series)
+
+    def __str__(self) -> str:
+        return type(self).__name__
+
+    def __sklearn_clone__(self) -> Self:
+        twin = object.__new__(type(self))
+        Scorer.__init__(twin, clone(self.detector), self.component_wise)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack({name: value for name, value in vars(self).items() if name != "diff_fn"})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = unpack(state)
+        Scorer.__init__(self, attributes["detector"], attributes["component_wise"])
+        self.__dict__.update(attributes)
+
+
+def _listed(series: Any) -> list[Any]:
+    return [series] if isinstance(series, TimeSeries) else list(series)
+
+
+def _tables(
+    series: Series, predictions: Series | None, names: list[str], covariates: dict[str, Any]
+) -> list[Table]:
+    if unknown := covariates.keys() - {"past_covariates", "future_covariates"}:
+        raise TypeError(f"Unknown arguments {unknown}: only past_covariates and future_covariates.")
+    actuals = _listed(series)
+
+    def matched(name: str, given: Any) -> list[Any]:
+        if given is None or (isinstance(given, TimeSeries) and name != "pred_series"):
+            return [given] * len(actuals)
+        if len(listed := _listed(given)) != len(actuals):
+            raise ValueError(
+                f"Got {len(actuals)} series but {len(listed)} {name}. Pass one for each."
+            )
+        return listed
+
+    known = {
+        name.removesuffix("_covariates"): matched(name, given)
+        for name, given in covariates.items()
+        if given is not None
+    }
+    return [
+        to_table(one, prediction, names, {kind: each[number] for kind, each in known.items()})
+        for number, (one, prediction) in enumerate(
+            zip(actuals, matched("pred_series", predictions), strict=True)
+        )
+    ]
+
+
+def _side_by_side(reports: Sequence[Report]) -> Report:
+    """Merge the components' own reports. A time step is flagged if any of them flags it."""
+    if len(reports) == 1:
+        return reports[0]
+    table = reports[0].table
+    values = np.hstack([report.table.rows.values for report in reports])
+    names = [report.table.schema.names[0] for report in reports]
+    return Report(
+        replace(
+            table,
+            rows=replace(table.rows, values=values),
+            schema=replace(table.schema, names=names),
+        ),
+        np.hstack([report.parts for report in reports]),
+        np.any([report.flags for report in reports], axis=0),
+        np.max([report.severity for report in reports], axis=0),
+        1.0,
+        max(report.lookahead for report in reports),
+        max(report.window for report in reports),
+    )

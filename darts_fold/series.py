@@ -1,0 +1,64 @@
+"""Darts series as the tables that detectors read."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from darts import TimeSeries
+
+from pyod_fold.core.rows import Floats, Rows
+from pyod_fold.reading import Schema, Table, columns
+from pyod_fold.reading.clock import Clock
+from pyod_fold.reading.table import checked
+
+
+def to_table(
+    series: TimeSeries, prediction: TimeSeries | None, names: list[str], covariates: dict[str, Any]
+) -> Table:
+    """Return a series or, given a prediction, the residuals where the two overlap."""
+    order = _order(series, names)
+    inputs = None
+    if prediction is None:
+        values = _point_values(series)[:, order]
+    else:
+        if prediction.width != series.width:
+            raise ValueError(
+                f"pred_series has {prediction.width} components and series has {series.width}. "
+                "Pass a prediction of every component."
+            )
+        series, prediction = series.slice_intersect(prediction), prediction.slice_intersect(series)
+        if not len(series):
+            raise ValueError("series and pred_series share no time step. Pass ones that overlap.")
+        is_renamed = set(prediction.components) != set(series.components)
+        actuals = _point_values(series)[:, order]
+        forecasts = _point_values(prediction)[:, order if is_renamed else _order(prediction, names)]
+        values, inputs = actuals - forecasts, np.hstack([actuals, forecasts])
+    if series.static_covariates is not None:
+        covariates = covariates | {"static": series.static_covariates}
+    index = series.time_index
+    rows = Rows(values, Clock(index, index.name).ticks, inputs, prediction is not None, covariates)
+    return checked(Table(rows, Schema(list(names), True), index, index))
+
+
+def component(table: Table, column: int) -> Table:
+    """Narrow a table to one component. A backbone still reads them all."""
+    rows = table.rows
+    inputs = rows.values if rows.inputs is None else rows.inputs
+    narrowed = replace(rows, values=rows.values[:, [column]], inputs=inputs, column=column)
+    return replace(table, rows=narrowed, schema=Schema([table.schema.names[column]], True))
+
+
+def _order(series: TimeSeries, names: list[str]) -> list[int] | slice:
+    """Match components by name, unless either side has only Darts' default names."""
+    found, unnamed = list(series.components), [str(number) for number in range(len(names))]
+    if len(found) == len(names) and (
+        len(names) == 1 or unnamed in (found, names) or found == names
+    ):
+        return slice(None)
+    return [found.index(name) for name in columns.match(found, names)]
+
+
+def _point_values(series: TimeSeries) -> Floats:
+    samples = series.all_values(copy=False)
+    values = samples[..., 0] if series.is_deterministic else np.median(samples, axis=2)
+    return np.asarray(values, dtype=float)

@@ -1,0 +1,42 @@
+"""Cross-fitting: a model that could memorise is fitted twice, and never scores its own windows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..rows import Mask
+from ..state import saved_as
+from ..training import Sample
+from ..windows import Windows
+from .memory import Recogniser
+
+_MOST_TURNS = 4
+
+
+@saved_as("folds")
+@dataclass(frozen=True)
+class Folds:
+    """Two halves of a sample. They take turns in long stretches, so both see every era."""
+
+    in_second: Mask
+    recogniser: Recogniser
+
+    @classmethod
+    def split(cls, sample: Sample) -> tuple[Self, list[Sample]]:
+        """Return the folds, and the half that each of the two models learns from."""
+        windows, usable = sample
+        turns = int(np.clip(len(windows.block) // (8 * windows.length), 1, _MOST_TURNS))
+        in_second = np.arange(len(windows)) * 2 * turns // len(windows) % 2 == 1
+        halves = [~in_second, in_second] if in_second.any() else [~in_second] * 2
+        samples = [Sample(windows[half], usable[:, torch.from_numpy(half)]) for half in halves]
+        return cls(in_second, Recogniser.fit(windows)), samples
+
+    def combine(self, windows: Windows, measures: list[Tensor]) -> Tensor:
+        """Take the other model's measure of a training window, and the mean for a new one."""
+        first, count = self.recogniser.overlapping(windows).T
+        trust_in_first = np.where(count > 0, self.in_second[first + count // 2], 0.5)
+        share = torch.from_numpy(trust_in_first).to(measures[0])
+        return share * measures[0] + (1 - share) * measures[1]

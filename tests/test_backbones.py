@@ -1,0 +1,225 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from darts import TimeSeries, models
+from darts.models.forecasting.chronos2_model import _Chronos2Module
+from darts.utils import likelihood_models as laws
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.torch import save_file
+from sklearn.base import clone
+
+from benchmarks.synthetic import waves
+from darts_fold import FOLDScorer
+from pyod_fold import FOLD
+from pyod_fold.core.views.probes import Doubt
+
+TIMES = pd.date_range("2024", periods=900, freq="h")
+VALUES = (10 + waves(900, 2)).astype(np.float32)
+VALUES[700:720, 0] += 6
+SERIES = TimeSeries(TIMES, VALUES, components=["a", "b"])
+TRAIN = SERIES[:400]
+EXTRA = TimeSeries(TIMES, waves(900, seed=3).astype(np.float32))
+QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
+BRIEF = {"n_epochs": 1, "batch_size": 128, "random_state": 0, "pl_trainer_kwargs": QUIET}
+STACKS = {"num_stacks": 1, "layer_widths": 8}
+
+MODELS = {
+    "DLinear": (lambda: models.DLinearModel(12, 2, **BRIEF), None),
+    "NLinear": (
+        lambda: models.NLinearModel(12, 1, use_reversible_instance_norm=True, **BRIEF),
+        None,
+    ),
+    "TCN": (lambda: models.TCNModel(12, 2, **BRIEF), "dropout"),
+    "TiDE": (lambda: models.TiDEModel(12, 2, hidden_size=8, **BRIEF), "dropout"),
+    "NHiTS": (lambda: models.NHiTSModel(12, 2, **STACKS, **BRIEF), "dropout"),
+    "NBEATS": (lambda: models.NBEATSModel(12, 2, **STACKS, **BRIEF), None),
+    "TSMixer": (lambda: models.TSMixerModel(12, 2, hidden_size=8, **BRIEF), "dropout"),
+    "TFT": (
+        lambda: models.TFTModel(12, 2, hidden_size=4, add_relative_index=True, **BRIEF),
+        "quantiles",
+    ),
+    "Transformer": (
+        lambda: models.TransformerModel(
+            12, 2, d_model=8, dim_feedforward=8, num_encoder_layers=1, num_decoder_layers=1, **BRIEF
+        ),
+        "dropout",
+    ),
+    "RNN": (lambda: models.RNNModel(12, "LSTM", **BRIEF), None),
+    "BlockRNN": (lambda: models.BlockRNNModel(12, 2, **BRIEF), None),
+    "Gaussian": (
+        lambda: models.DLinearModel(12, 2, likelihood=laws.GaussianLikelihood(), **BRIEF),
+        "likelihood",
+    ),
+    "Laplace": (
+        lambda: models.DLinearModel(12, 2, likelihood=laws.LaplaceLikelihood(), **BRIEF),
+        "likelihood",
+    ),
+    "shifted": (lambda: models.DLinearModel(12, 2, output_chunk_shift=3, **BRIEF), None),
+    "linear": (lambda: models.LinearRegressionModel([-9, -2, -1], output_chunk_length=3), None),
+    "quantile": (
+        lambda: models.LinearRegressionModel(3, likelihood="quantile", quantiles=[0.1, 0.5, 0.9]),
+        "quantiles",
+    ),
+    "forest": (lambda: models.RandomForestModel(12, n_estimators=5, random_state=0), None),
+}
+
+
+def backbone_of(detector):
+    return detector._model.terms[0].view.probe.backbone
+
+
+def assert_finds_the_fault(scores, threshold):
+    assert 660 < scores.argmax() < 760
+    assert scores[710] > threshold > scores[:600].max()
+
+
+@pytest.mark.parametrize(("make", "uncertainty"), MODELS.values(), ids=MODELS)
+def test_a_fitted_model_is_frozen_fast_and_saved(make, uncertainty):
+    model = make().fit(TRAIN)
+    network = model.model if isinstance(model.model, torch.nn.Module) else torch.nn.Identity()
+
+    def state():
+        return [m.training for m in network.modules()], [p.tolist() for p in network.parameters()]
+
+    before = state()
+    detector = FOLD(model).fit(VALUES[:400])
+    scores = detector.decision_function(VALUES)
+    assert state() == before
+    assert_finds_the_fault(scores, detector.threshold_)
+    assert backbone_of(detector).route != "public"
+    assert backbone_of(detector).uncertainty == uncertainty
+    doubts = [term.norm.usual for term in detector._model.terms if isinstance(term.view, Doubt)]
+    assert [bool(usual.any()) for usual in doubts] == [True] * bool(uncertainty)
+
+    loaded, stream = pickle.loads(pickle.dumps(detector)), detector.stream()
+    assert_array_equal(loaded.decision_function(VALUES), scores)
+    assert_array_equal(clone(loaded).fit(VALUES[:400]).decision_scores_, detector.decision_scores_)
+    live = np.hstack([*map(stream.update, np.array_split(VALUES, 5)), stream.flush()])
+    assert_allclose(live, scores, atol=1e-3 * detector.threshold_)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: models.LinearRegressionModel({"a": 5, "b": 2}),
+        lambda: models.LinearRegressionModel(5, output_chunk_length=3, multi_models=False),
+        lambda: models.NaiveEnsembleModel([models.LinearRegressionModel(lags) for lags in (3, 5)]),
+    ],
+    ids=["lags by component", "one model for all steps", "ensemble"],
+)
+def test_the_public_route_takes_over_where_the_fast_one_differs(make):
+    scorer = FOLDScorer(make().fit(TRAIN)).fit(TRAIN)
+    assert backbone_of(scorer.detectors_[0]).route == "public"
+    assert_finds_the_fault(scorer.score(SERIES).values()[:, 0], scorer.threshold_)
+
+
+@pytest.mark.parametrize("name", ["DLinear", "linear"])
+def test_a_copy_of_an_unfitted_model_is_trained_whatever_the_units(name):
+    model, values = MODELS[name][0](), VALUES.astype(float)
+    small, large = (FOLD(model, verbose=False).fit(values[:400] * scale) for scale in (1, 1e9))
+    assert not model._fit_called
+    assert_allclose(
+        small.decision_function(values), large.decision_function(values * 1e9), atol=1e-3
+    )
+    assert_finds_the_fault(small.decision_function(values), small.threshold_)
+
+
+def test_the_models_own_order_of_components_is_kept():
+    model, frame = MODELS["linear"][0]().fit(TRAIN), SERIES.to_dataframe()
+    straight, swapped = (FOLD(model).fit(frame[names][:400]) for names in (["a", "b"], ["b", "a"]))
+    assert_allclose(swapped.decision_function(frame), straight.decision_function(frame), atol=1e-4)
+
+
+ENCODERS = {"cyclic": {"future": ["hour"]}, "datetime_attribute": {"past": ["dayofweek"]}}
+WITH_COVARIATES = {
+    "network": lambda **more: models.TiDEModel(12, 2, hidden_size=8, **more, **BRIEF),
+    "tabular": lambda **more: models.LinearRegressionModel(4, 6, (2, 3), **more),
+}
+
+
+@pytest.mark.parametrize("route", WITH_COVARIATES)
+@pytest.mark.parametrize("is_fitted", [True, False])
+@pytest.mark.parametrize("encoders", [None, ENCODERS], ids=["plain", "encoders"])
+def test_covariates(route, is_fitted, encoders):
+    series = SERIES.with_static_covariates(
+        pd.DataFrame({"size": [1, 2], "age": [3, 5]}, dtype="float32")
+    )
+    model = WITH_COVARIATES[route](add_encoders=encoders)
+    given = {"past_covariates": EXTRA, "future_covariates": EXTRA**2}
+    if is_fitted:
+        model.fit([series[:400]] * 2, **{name: [each] * 2 for name, each in given.items()})
+    scorer = FOLDScorer(model, verbose=False).fit(series[:400], **given)
+    scores = scorer.score(series, **given).values()[:, 0]
+    assert backbone_of(scorer.detectors_[0]).route == route
+    assert_finds_the_fault(scores, scorer.threshold_)
+    assert (
+        scorer.score(series, **given | {"past_covariates": 50 * EXTRA}).values()[:, 0] != scores
+    ).any()
+
+    covariates = {"past": EXTRA, "future": EXTRA**2, "static": series.static_covariates}
+    frame = series.to_dataframe()
+    detector = FOLD(model, covariates=covariates, verbose=False).fit(frame[:400])
+    assert_allclose(detector.decision_function(frame), scores, atol=1e-4)
+    with pytest.raises(ValueError, match="past covariates run from"):
+        scorer.score(series, **given | {"past_covariates": EXTRA[100:]})
+    with pytest.raises(ValueError, match="future covariates run from"):
+        scorer.score(series, past_covariates=EXTRA, future_covariates=EXTRA[:500])
+
+
+def test_missing_covariates_are_named():
+    model = models.LinearRegressionModel(4, 6).fit([TRAIN] * 2, past_covariates=[EXTRA] * 2)
+    with pytest.raises(ValueError, match="needs past covariates"):
+        FOLDScorer(model).fit(TRAIN)
+
+
+def test_encoders_need_no_covariates():
+    model = models.LinearRegressionModel(4, 6, (2, 3), add_encoders=ENCODERS).fit(TRAIN)
+    scorer = FOLDScorer(model).fit(TRAIN)
+    assert_finds_the_fault(scorer.score(SERIES).values()[:, 0], scorer.threshold_)
+
+
+def test_unusable_models_are_explained():
+    with pytest.raises(ValueError, match=r"historical_forecasts.*fit_from_prediction"):
+        FOLD(models.ARIMA()).fit(VALUES)
+    model = MODELS["DLinear"][0]().fit(TRAIN)
+    with pytest.raises(ValueError, match="lost its network"):
+        FOLD(pickle.loads(pickle.dumps(model))).fit(VALUES)
+    with pytest.raises(ValueError, match="fitted on 2 components"):
+        FOLD(model).fit(VALUES[:, 0])
+
+
+def test_zero_shot_chronos_spends_few_passes(tmp_path, monkeypatch):
+    patches = {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16}
+    chronos = {
+        "context_length": 64,
+        "time_encoding_scale": 64,
+        "use_reg_token": True,
+        "max_output_patches": 4,
+        "quantiles": [0.1, 0.5, 0.9],
+        **patches,
+    }
+    config = {
+        "d_model": 8,
+        "d_kv": 4,
+        "d_ff": 8,
+        "num_layers": 1,
+        "num_heads": 2,
+        "chronos_config": chronos,
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    module = _Chronos2Module(**config, input_chunk_length=48, output_chunk_length=32)
+    save_file(module.state_dict(), tmp_path / "model.safetensors")
+    model = models.Chronos2Model(48, 32, local_dir=tmp_path, pl_trainer_kwargs=QUIET)
+    detector = FOLD(model).fit(VALUES[:400])
+    assert backbone_of(detector).uncertainty == "quantiles"
+
+    passes, forward = [], _Chronos2Module.forward
+    monkeypatch.setattr(
+        _Chronos2Module, "forward", lambda s, x: passes.append(len(x.past_target)) or forward(s, x)
+    )
+    assert_finds_the_fault(detector.decision_function(VALUES), detector.threshold_)
+    assert 0 < sum(passes) < len(VALUES) / 10

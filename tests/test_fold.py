@@ -1,0 +1,110 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from torch import nn
+
+from benchmarks.synthetic import drifting, waves
+from pyod_fold import FOLD
+
+
+class Forecaster(nn.Module):
+    def __init__(self, dropout):
+        super().__init__()
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            self.layers = nn.Sequential(nn.Linear(24, 16), nn.Dropout(dropout), nn.Linear(16, 4))
+
+    def forward(self, windows):
+        return self.layers(windows.mT).mT
+
+
+@pytest.mark.parametrize("distance", ["mse", "mae", "cosine"])
+def test_the_paper_recipe_is_a_preset_that_streams(distance, normal, faulty):
+    detector = clone(FOLD.paper(distance=distance)).fit(normal)
+    scores, stream = detector.decision_function(faulty), detector.stream()
+    live = np.hstack([stream.update(faulty[:1001]), stream.update(faulty[1001:]), stream.flush()])
+    assert_allclose(live, scores, atol=1e-3 * detector.threshold_)
+    assert detector.labels_.mean() < 0.01
+    if distance != "cosine":  # It cannot see size.
+        assert (scores[1200:1240] > detector.threshold_).any()
+
+
+@pytest.mark.parametrize("make", [FOLD, FOLD.paper])
+def test_the_solvers_give_the_same_scores(make, normal, faulty):
+    exact, adaptive = (make(solver=solver).fit(normal) for solver in ("exact", "adaptive"))
+    assert_allclose(adaptive.decision_function(faulty), exact.decision_function(faulty), rtol=1e-5)
+
+
+@pytest.mark.parametrize("make", [FOLD, FOLD.paper])
+@pytest.mark.parametrize("change", ["sensitivity_weight", "uncertainty_weight", "alpha", "beta"])
+def test_every_part_counts(make, change, normal):
+    whole, without = make().fit(normal[:600]), make(**{change: 0}).fit(normal[:600])
+    assert not np.allclose(whole.decision_scores_, without.decision_scores_, rtol=1e-3)
+
+
+@pytest.mark.parametrize("make", [FOLD, FOLD.paper])
+@pytest.mark.parametrize("dropout", [0, 0.2])
+def test_a_torch_module_is_used_frozen(make, dropout, normal, faulty):
+    module = Forecaster(dropout)
+    weights = module.layers[0].weight.clone()
+    detector = make(backbone=module).fit(normal)
+    assert module.training
+    assert torch.equal(module.layers[0].weight, weights)
+
+    scores, stream = detector.decision_function(faulty), detector.stream()
+    assert 1180 < scores.argmax() < 1260
+    live = np.hstack([*map(stream.update, np.array_split(faulty, 7)), stream.flush()])
+    assert_allclose(live, scores, atol=1e-3 * detector.threshold_)
+    assert_array_equal(pickle.loads(pickle.dumps(detector)).decision_function(faulty), scores)
+
+
+def test_a_module_of_the_wrong_shape_is_explained(normal):
+    with pytest.raises(ValueError, match="Set window_size"):
+        FOLD(Forecaster(0), window_size=50).fit(normal)
+
+
+def related(rows, seed, relation):
+    rng = np.random.default_rng(seed)
+    source = np.convolve(rng.standard_normal(rows + 15), np.hanning(16), "valid") / 2.4
+    return np.c_[source, relation(source), rng.standard_normal(rows)] + rng.normal(
+        0, 0.03, (rows, 3)
+    )
+
+
+@pytest.mark.parametrize("relation", [np.negative, np.square, lambda x: np.roll(x, 4)])
+def test_a_broken_relation_is_caught_though_each_channel_looks_normal(relation):
+    detector, values = FOLD().fit(related(4000, 0, relation)), related(3000, 1, relation)
+    blend = np.clip(np.minimum(np.arange(3000) - 1500, 1800 - np.arange(3000)) / 30, 0, 1)
+    values[:, 1] += blend * (related(3000, 2, relation)[:, 1] - values[:, 1])
+    flags = detector.predict(values)
+    assert flags[1530:1770].mean() > 0.5
+    assert not flags[:1400].any()
+
+
+def test_one_faulty_channel_among_a_hundred_is_not_averaged_away():
+    detector, values = FOLD().fit(waves(2000, 100)), waves(1500, 100, seed=1)
+    values[800:840, 3] += 2
+    assert detector.alarms(values)["channels"].tolist() == [[3]]
+
+
+def test_mild_stress_in_many_channels_adds_up():
+    rng = np.random.default_rng(0)
+    detector, values = FOLD().fit(rng.standard_normal((3000, 30))), rng.standard_normal((1500, 30))
+    values[700:900, 0] += 1.2
+    assert not detector.predict(values).any()
+    values[700:900, 1:] += 1.2
+    assert detector.predict(values)[700:900].any()
+
+
+def test_the_equation_finds_a_faint_drift_sooner():
+    def delay(detector):
+        detector.fit(drifting(5000, 0, 0, 1))
+        highest = detector.decision_function(drifting(30_000, 0, 0, 1, seed=1)).max()
+        scores = detector.decision_function(drifting(4000, 1000, 1.5, 1000, seed=2))
+        return np.argmax(np.r_[scores[1000:] > highest, True])
+
+    assert delay(FOLD()) < 0.8 * delay(FOLD(alpha=0))

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import expon
+
+from benchmarks.synthetic import contaminated, waves
+from pyod_fold.core import risk, threshold
+from pyod_fold.core.backbones.linear import Linear
+from pyod_fold.core.fit import calibrated
+from pyod_fold.core.focus import Focus
+from pyod_fold.core.model import Model
+from pyod_fold.core.risk import Dynamics
+from pyod_fold.core.rows import Rows
+from pyod_fold.core.stream import score
+from pyod_fold.core.stress import Term
+from pyod_fold.core.training import Training
+from pyod_fold.core.views.level import Level
+from pyod_fold.core.views.memory import Memory
+from pyod_fold.core.views.probes import LinearSensitivity, Probe, Sensitivity
+from pyod_fold.core.views.spectrum import dominant_period
+from pyod_fold.core.windows import Windows, pool
+
+from . import naive
+
+CPU = torch.device("cpu")
+
+
+def training_on(values):
+    return Training([Rows(values)], False, CPU, 0, False)
+
+
+def integrate(stress, coefficients, solver):
+    return Dynamics(*coefficients, solver).integrate(torch.tensor(stress)[None], np.zeros(1))[0]
+
+
+@pytest.mark.parametrize("solver", ["exact", "adaptive"])
+@pytest.mark.parametrize("coefficients", [(1, 1, 0.001), (0.05, 0, 0.05), (0.3, 0.1, 0), (1, 0, 0)])
+def test_solvers_follow_the_fold_equation(solver, coefficients):
+    stress = np.r_[0, 0, np.random.default_rng(0).exponential(2, 10), 300, 0, 0]
+    expected = naive.fold_equation(stress, *coefficients)
+    np.testing.assert_allclose(integrate(stress, coefficients, solver), expected, rtol=1e-6)
+
+
+def test_solvers_agree_for_very_large_stress():
+    stress = 10 ** np.random.default_rng(0).uniform(-12, 24, 2000)
+    exact, adaptive = (integrate(stress, (1, 1, 0.001), solver) for solver in ("exact", "adaptive"))
+    np.testing.assert_allclose(adaptive, exact, rtol=1e-5)
+
+
+def test_the_scan_is_the_same_uncompiled(monkeypatch):
+    stress = np.random.default_rng(0).exponential(1, 100)
+    compiled = integrate(stress, (1, 1, 0.1), "exact")
+    monkeypatch.setattr(risk, "_scan", risk._scan.py_func)
+    np.testing.assert_allclose(integrate(stress, (1, 1, 0.1), "exact"), compiled)
+
+
+def test_negative_stress_counts_as_none():
+    risks, _ = Dynamics(1, 1, 0.001).risks(-torch.ones(2, 1, 50), np.zeros(1))
+    assert not risks.any()
+
+
+@pytest.mark.parametrize("values", [waves(200, 2), np.zeros((200, 2)), waves(64, 2)])
+def test_the_search_finds_the_nearest_window_that_shares_no_row(values):
+    training = training_on(values)
+    sample = training.sample(16, 60)
+    memory = Memory.fit(sample.windows.values, sample)
+    queries = Windows(training.block, 16, range(0, len(values) - 15, 3))
+    apart = abs(queries.starts[:, None] - sample.windows.starts) >= 16
+    for channel, found in enumerate(memory.distance(queries.values, queries)):
+        features = queries.values[channel].numpy(), sample.windows.values[channel].numpy()
+        np.testing.assert_allclose(found, naive.nearest_distances(*features, apart), atol=1e-5)
+
+
+@given(st.sampled_from([16, 32, 48, 80]), st.integers(1, 12), st.integers(0, 9))
+def test_evenly_spaced_windows_equal_picked_ones(length, step, first):
+    block = training_on(waves(200, 2)).block
+    even = Windows(block, length, range(first, 200 - length, step))
+    picked = Windows(block, length, even.starts)
+    torch.testing.assert_close(even.values, picked.values)
+    torch.testing.assert_close(even.segments(16), pool(picked.values, 16))
+
+
+@pytest.mark.parametrize("patch", [1, 2, 8])
+def test_closed_form_sensitivity_equals_masked_passes(patch):
+    training = training_on(waves(600, 2))
+    backbone = Linear.fit(training, 32, 8)
+    windows = Windows(training.block, 32 + patch, range(0, 500, 3))
+    by_passes = Sensitivity(Probe.fit(backbone, training), patch).measure(windows)
+    torch.testing.assert_close(LinearSensitivity.of(backbone, patch).measure(windows), by_passes)
+
+
+def test_a_row_gets_the_mean_of_the_windows_that_cover_it():
+    values = waves(300)
+    training = training_on(values)
+    term = calibrated(Term(Level(torch.ones(1, 1)), 16, 4, 16, floor=None), training)
+    parts = [term], torch.ones(1, 1), Dynamics(0, 0, 0), Focus(1, 0)
+    stress = score(Model(training.standardiser, *parts, 16, 15, None), Rows(values)) ** 2
+
+    standard, ends, rows = (
+        (values - values.mean()) / values.std(),
+        range(16, 301, 4),
+        range(16, 284),
+    )
+    levels = [abs(standard[end - 16 : end].mean()) for end in ends]
+    np.testing.assert_allclose(stress[rows], naive.spread(levels, ends, 16, rows), atol=1e-5)
+
+
+def test_focus_narrows_an_alarm_and_keeps_the_order():
+    peak = 5 * np.exp(-((np.arange(-100, 100) / 40) ** 2))
+    focused = peak * Focus(1, 200).gain(peak)
+    np.testing.assert_array_equal(focused > 1, peak > 0.55 * 5)
+    assert (np.diff(focused[:101]) > 0).all()
+
+
+def test_the_screen_finds_faults_and_spares_routine():
+    values = contaminated(5000, 0.1)
+    assert training_on(values).suspect[0, (values != waves(5000))[:, 0]].mean() > 0.95
+    nightly = waves(5000)
+    nightly[100::288] += 8
+    assert not training_on(nightly).suspect.any()
+    assert not training_on(waves(5000)).suspect.any()
+
+
+def test_the_dominant_period():
+    assert dominant_period(training_on(waves(2000)), 384) == 50
+    assert dominant_period(training_on(np.random.default_rng(0).random((2000, 1))), 384) is None
+
+
+def test_the_tail_fit_extrapolates_and_survives_ties():
+    scores = np.random.default_rng(0).exponential(size=5000)
+    assert threshold.tail_threshold(scores, 1e-5) == pytest.approx(expon.isf(1e-5), rel=0.25)
+    assert threshold.tail_threshold(np.r_[np.zeros(500), np.ones(5)], 1e-4) == 1
+    assert threshold.tail_threshold(np.arange(5.0), 1e-4) == 4
+
+
+def test_the_papers_threshold():
+    assert threshold.peak_threshold([np.array([0, 2, 1, 2.0]), np.array([2.0, 0])], 2) == 2.1

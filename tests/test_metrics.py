@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyod_fold.metrics import alarm_quality, vus_pr, vus_window
+
+from . import naive
+
+T = np.arange(1000)
+
+
+@pytest.mark.parametrize(
+    ("anomalies", "scores", "window", "official"),
+    [
+        (
+            [(300, 320), (700, 705)],
+            np.sin(T / 7) + np.exp(-(((T - 315) / 15) ** 2)),
+            20,
+            0.2977906772,
+        ),
+        ([(0, 3), (100, 110), (118, 125), (990, 1000)], 37 * T % 101 // 10, 31, 0.0619025224),
+        ([(500, 501)], -abs(T - 503), 0, 0.1111111111),
+        ([(500, 501)], -abs(T - 503), 10, 0.4432424809),
+    ],
+)
+def test_vus_pr_gives_the_official_values(anomalies, scores, window, official):
+    labels = sum((first <= T) & (stop > T) for first, stop in anomalies)
+    assert vus_pr(labels, scores, window) == pytest.approx(official, abs=1e-10)
+
+
+@given(st.integers(0, 1000), st.integers(0, 9))
+def test_vus_pr_equals_its_naive_twin(seed, window):
+    rng = np.random.default_rng(seed)
+    labels, scores = (rng.random(80) < 0.1).astype(int), rng.integers(20, size=80)
+    labels[seed % 80] = 1
+    assert vus_pr(labels, scores, window) == pytest.approx(naive.vus_pr(labels, scores, window))
+
+
+@pytest.mark.parametrize(
+    ("labels", "scores", "window", "cause"),
+    [
+        ([0, 0], [1, 2], 1, "no anomaly"),
+        ([0, 1], [1], 1, "2 labels but 1"),
+        ([-1, 1], [1, 2], 1, "found -1"),
+        ([0, 1], [1, np.nan], 1, "NaN"),
+        ([0, 1], [1, 2], -1, "window"),
+    ],
+)
+def test_vus_pr_names_what_is_wrong(labels, scores, window, cause):
+    with pytest.raises(ValueError, match=cause):
+        vus_pr(labels, scores, window)
+
+
+def test_vus_window_is_the_period_or_125():
+    assert vus_window(np.sin(2 * np.pi * T / 40)) == 40
+    assert vus_window(T) == 125
+
+
+def test_f1_is_not_point_adjusted():
+    assert alarm_quality([0, 1, 1, 1], [0, 1, 0, 0]) == (0.5, 0, 1)
