@@ -8,7 +8,7 @@ from scipy.stats import expon
 from benchmarks.synthetic import contaminated, waves
 from pyod_fold.core import risk, threshold
 from pyod_fold.core.backbones.linear import Linear
-from pyod_fold.core.fit import calibrated
+from pyod_fold.core.calibration import calibrate
 from pyod_fold.core.focus import Focus
 from pyod_fold.core.model import Model
 from pyod_fold.core.risk import Dynamics
@@ -94,7 +94,7 @@ def test_closed_form_sensitivity_equals_masked_passes(patch):
 def test_a_row_gets_the_mean_of_the_windows_that_cover_it():
     values = waves(300)
     training = training_on(values)
-    term = calibrated(Term(Level(torch.ones(1, 1)), 16, 4, 16, floor=None), training)
+    term, _ = calibrate(Term(Level(torch.ones(1, 1)), 16, 4, 16, floor=None), training)
     parts = [term], torch.ones(1, 1), Dynamics(0, 0, 0), Focus(1, 0)
     stress = score(Model(training.standardiser, *parts, 16, 15, None), Rows(values)) ** 2
 

@@ -7,20 +7,18 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
+from .calibration import calibrate
 from .focus import Focus
 from .model import Model
-from .progress import progress
 from .risk import Dynamics
 from .rows import Floats, Rows
 from .stream import score
-from .stress import Norm, Term
+from .stress import Term
 from .training import Training
 from .views.level import FirstMove
 
 MOST_LOOKAHEAD = 512
-_RE=4
 SHORTEST_WINDOW = 8
-_NORM_WINDOWS = 1024
 _SWITCH_WEIGHT = 0.01
 _STUCK_WEIGHT = 0.025
 
@@ -78,11 +76,12 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
     _require_room(training, settings.window or SHORTEST_WINDOW)
     window = settings.window or min(method.window(training), training.longest_window)
     with torch.no_grad():
-        terms = [calibrated(term, training) for term in method.terms(training, window)]
+        calibrated = [calibrate(term, training) for term in method.terms(training, window)]
+    terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
     wanted = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     allowed = min(wanted, window)
-    reach = int(allowed // _RE) if method.is_focused else 0
+    reach = allowed // 3 if method.is_focused else 0
     model = Model(
         training.standardiser,
         terms,
@@ -93,7 +92,10 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
         min(allowed, reach + max(term.lookahead for term in terms)),
         (settings.adaptation or _adaptation(training)) if settings.adapts else None,
     )
-    risks = normal = [score(model, rows, settings.verbose) for rows in series]
+    risks = normal = [
+        score(replace(model, terms=recorded), rows, settings.verbose)
+        for rows, *recorded in zip(series, *playbacks, strict=True)
+    ]
     if training.suspect.any():
         normal = [score(model, rows, settings.verbose) for rows in training.without_suspects()]
     threshold = method.threshold(model, training, np.concatenate(normal))
@@ -103,21 +105,6 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
     return Fitted(
         replace(model, focus=focus), [risk * focus.gain(risk) for risk in risks], threshold
     )
-
-
-def calibrated(term: Term, training: Training) -> Term:
-    """Give a term its tolerance for gaps and, unless it is raw, its norm."""
-    term = replace(term, tolerance=training.tolerance(term.length))
-    if term.floor is None or term.norm is not None:
-        return term
-    windows, usable = training.sample(term.length, min(_NORM_WINDOWS, 8 * term.batch), term.stride)
-    batches = [batch for part in training.by_series(windows) for batch in part.batches(term.batch)]
-    shown = progress(batches, "Calibrating", training.verbose and len(batches) > 1)
-    measures = torch.cat([term.measure(batch) for batch in shown], 1)
-    floor = term.floor * training.floor_factor
-    clean = torch.from_numpy(~training.suspect.any(axis=1, keepdims=True)).to(training.device)
-    independent = len(training.block) / term.length
-    return replace(term, norm=Norm.fit(measures, usable, floor, independent, clean))
 
 
 def _require_room(training: Training, window: int) -> None:
@@ -139,7 +126,8 @@ def _first_move_term(model: Model, training: Training, threshold: float) -> Term
     constant = training.standardiser.constant
     stress = model.dynamics.sudden_stress(1.2 * threshold or 1.0)
     weight = stress / float(model.channel_weights[constant.argmax()])
-    return calibrated(Term(FirstMove(constant), 1, 1, 1, weight=weight, floor=None), training)
+    whole = np.zeros(len(constant), dtype=np.int64)
+    return Term(FirstMove(constant), 1, 1, 1, weight=weight, floor=None, tolerance=whole)
 
 
 def _adaptation(training: Training) -> int:

@@ -48,7 +48,8 @@ class Live:
     def finish(self) -> Floats:
         """Return all remaining scores."""
         moved = self._caught_up()
-        return np.concatenate([moved.early, system_risk(moved.cursor.finish())])
+        _, risks = moved.cursor.advance(Rows(np.empty((0, 0))), ends=True)
+        return np.concatenate([moved.early, system_risk(risks)])
 
     def _caught_up(self) -> Self:
         cursor, scores = self.cursor, [self.early]

@@ -11,7 +11,8 @@ def quantiles(values: Tensor, usable: Tensor, *shares: float) -> tuple[Tensor, .
     usable = usable.reshape(*usable.shape, *[1] * (values.ndim - 2)) & ~values.isnan()
     ordered = ascending(values.where(usable, torch.nan), 1)
     last = (usable.sum(1, keepdim=True) - 1).clamp(min=0)
-    return tuple(ordered.gather(1, (share * last).round().long()) for share in shares)
+    places = last * torch.tensor(shares).to(last.device).reshape(-1, *[1] * (values.ndim - 2))
+    return ordered.gather(1, places.round_().long()).split(1, 1)
 
 
 def ascending(values: Tensor, axis: int) -> Tensor:

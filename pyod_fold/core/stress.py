@@ -1,8 +1,10 @@
 """From what views measure in windows to the stress on each row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,6 +45,10 @@ class Norm:
         tail = (high - usual) * (1 + 5 / independent)  # A few overlapping windows understate it.
         return cls(usual, tail + _EXTREME_SHARE * (top - high) * clean + floor)
 
+    def at_least(self, other: "Norm") -> "Norm":
+        """Return the wider of two norms."""
+        return Norm(self.usual.maximum(other.usual), self.leeway.maximum(other.leeway))
+
 
 @saved_as("term")
 @dataclass(frozen=True)
@@ -66,8 +72,8 @@ class Term:
     """How many times over its stress counts as it builds up in the fold equation."""
     percentile: float | None = None
     """How a row pools the windows that speak for it: this percentile, or else their mean."""
-    batch: int = 1 << 20
-    """The most windows to measure between two reports of progress."""
+    batch: int | None = None
+    """For a backbone that must be run: the most windows between two reports of progress."""
     floor: float | None = 0.01
     """The least leeway. None leaves the measure as it is, with no norm."""
     norm: Norm | None = None
@@ -77,6 +83,13 @@ class Term:
     def lookahead(self) -> int:
         """How many rows a window reads past the first row that it speaks for."""
         return self.span + self.lag - 1
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Its weight in the stress that counts at once, and in the stress that builds up."""
+        return torch.tensor([self.weight, self.weight * self.drive], dtype=torch.float32)[
+            :, None, None
+        ]
 
     def next_window(self, seen: int) -> int:
         """Return the first window that `seen` rows do not complete. Window n ends n strides in."""
@@ -120,15 +133,17 @@ class Baseline:
         if skip >= measures.shape[1]:
             return self, self.norm
         samples = measures[:, skip::every]
-        recent = torch.cat([self.recent, samples.where(~samples.isnan(), trained.usual)], 1)
+        recent = torch.cat([self.recent, trained.usual.where(samples.isnan(), samples)], 1)
         ordered = ascending(recent.unfold(1, _RECENT, 1), -1)
-        middle, high = ordered[..., _RECENT // 2], ordered[..., _RECENT - 4]
-        usual = torch.maximum(middle, trained.usual)
-        leeway = torch.maximum((high - usual) / 2, trained.leeway)
+        usual = ordered[..., _RECENT // 2].maximum(trained.usual)
+        leeway = (ordered[..., _RECENT - 4] - usual).mul_(0.5).maximum(trained.leeway)
 
-        taken = (torch.arange(measures.shape[1], device=usual.device) + every - skip) // every
+        count = measures.shape[1]
+        taken = torch.from_numpy(np.arange(every - skip, count + every - skip) // every).to(
+            usual.device
+        )
         latest = Norm(usual[:, -1:].clone(), leeway[:, -1:].clone())
-        each = Norm(usual.index_select(1, taken), leeway.index_select(1, taken))
+        each = Norm(*(part.gather(1, taken.expand(len(part), -1)) for part in (usual, leeway)))
         return type(self)(recent[:, -_RECENT:].clone(), latest), each
 
 
@@ -137,8 +152,8 @@ def surprise(measures: Tensor, norm: Norm) -> Tensor:
 
     Slow growth lets several views that agree outweigh one that is extreme.
     """
-    excess = ((measures - norm.usual) / norm.leeway).clamp_(min=0)
-    return excess.square_().mul_(2).log1p_().mul_(0.5).square_()
+    excess = (measures - norm.usual).div_(norm.leeway).relu_()
+    return excess.mul_(excess * 2).log1p_().square_().mul_(0.25)
 
 
 def pool_windows(values: Tensor, covering: int, percentile: float | None) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .standardise import Standardiser
 from .windows import Block, Windows, running_count
 
 _SURVEY = 1024
+_LARGEST_SAMPLE = 10_000
 _FEWEST_CLEAN = 0.25
 
 
@@ -45,6 +47,8 @@ class Training:
         if self.suspect.any():
             self._standardise()
         self._suspects_so_far = running_count(self.suspect)
+        self.clean = torch.from_numpy(~self.suspect.any(axis=1, keepdims=True)).to(self.device)
+        self._draws = np.random.default_rng(self.seed).random(_LARGEST_SAMPLE)
 
         breaks = np.flatnonzero(self.block.seams)
         self._stretch_starts = np.r_[0, breaks]
@@ -90,24 +94,37 @@ class Training:
     def sample(self, length: int, count: int, spacing: int = 1) -> Sample:
         """Draw up to `count` windows, spread over the rows and about `spacing` or more apart."""
         windows = self._spread(length, count, spacing)
+        return Sample(windows, self.usable(windows))
+
+    def usable(self, windows: Windows) -> Tensor:
+        """Mark the (channels, windows) that are complete and free of suspected faults."""
         usable = np.ones((self.channels, len(windows)), dtype=bool)
-        if (incomplete := windows.incomplete(self.tolerance(length))) is not None:
+        if (incomplete := windows.incomplete(self.tolerance(windows.length))) is not None:
             usable &= ~incomplete
         if self._suspects_so_far is not None:
             clean = windows.count(self._suspects_so_far) == 0
             # What nearly every window of this length holds is, at this length, normal.
             usable &= clean | (clean.mean(axis=1, keepdims=True) < _FEWEST_CLEAN)
-        return Sample(windows, torch.from_numpy(usable).to(self.device))
+        return torch.from_numpy(usable).to(self.device)
 
-    def by_series(self, windows: Windows) -> Iterator[Windows]:
-        """Split sampled windows by series, each with that series' covariates."""
-        if all(rows.covariates is None for rows in self.series):
-            yield windows
-            return
-        owners = np.searchsorted(self.firsts, windows.starts, side="right") - 1
-        for owner in np.unique(owners):
-            block = replace(self.block, covariates=self.series[owner].covariates)
-            yield replace(windows[owners == owner], block=block)
+    def grids(self, length: int, first_start: int, stride: int) -> list[Windows]:
+        """Return evenly spaced windows in each series."""
+        return [
+            Windows(self.block, length, range(first + first_start, stop - length + 1, stride))
+            for first, stop in pairwise(self.firsts.tolist())
+        ]
+
+    def picks(self, total: int, count: int) -> Ints:
+        """Pick a place in each of `count` equal parts: an even step could lock on to a period."""
+        edges = np.arange(count + 1) * total // count
+        return edges[:-1] + (self._draws[:count] * np.diff(edges)).astype(np.int64)
+
+    def too_short(self, needed: int) -> ValueError:
+        """Return the error for a view that no training series is long enough for."""
+        return ValueError(
+            f"Too few rows to train on: {needed} in an unbroken stretch are needed, and the "
+            f"longest has {self._stretch_lengths.max()}."
+        )
 
     def without_suspects(self) -> Iterator[Rows]:
         """Yield each training series with its suspect readings blanked out."""
@@ -126,14 +143,8 @@ class Training:
         room = np.maximum(self._stretch_lengths - length + 1, 0)
         total = int(room.sum())
         if not total:
-            raise ValueError(
-                f"Too few rows to train on: {length} in an unbroken stretch are needed, and the "
-                f"longest has {self._stretch_lengths.max()}."
-            )
-        count = min(count, -(-total // spacing))
-        # A random place in each of `count` equal parts: an even step could lock on to a period.
-        edges = np.arange(count + 1) * total // count
-        picks = np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])
+            raise self.too_short(length)
+        picks = self.picks(total, min(count, -(-total // spacing)))
         stretch = np.searchsorted(room.cumsum(), picks, side="right")
         starts = self._stretch_starts[stretch] + picks - (room.cumsum() - room)[stretch]
         return Windows(self.block, length, starts)

@@ -1,6 +1,6 @@
 """Standardised rows, and windows over them that copy nothing until they are read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -180,10 +180,10 @@ class Windows:
         sums, realign = self.block.rolling_hash
         return (sums[self.starts + self.length] - sums[self.starts]) * realign[self.starts]
 
-    def batches(self, most: int = _BATCH_VALUES) -> Iterator[Self]:
+    def batches(self, most: int = _BATCH_VALUES) -> list[Self]:
         """Split into batches that are small enough to copy."""
         size = max(1, min(most, _BATCH_VALUES // (len(self.block.values) * self.length)))
-        return (self[first : first + size] for first in range(0, len(self), size))
+        return [self[first : first + size] for first in range(0, len(self), size)]
 
     def map(self, function: Callable[[Self], Tensor], most: int = _BATCH_VALUES) -> Tensor:
         """Apply a function that returns (channels, windows, ...), batch by batch."""

@@ -18,7 +18,7 @@ from ..views.relation import Relation
 _LONGEST_WINDOW = 192
 _SMOOTHING = 0.9
 _RISK = 1e-4
-_LEAST_THRESHOLD = 0.46
+_LEAST_THRESHOLD = 0.44
 _LEVEL_WEIGHT = 0.07
 
 
@@ -43,7 +43,7 @@ class CycleAlignment:
         samples = [
             training.sample(length, count, max(1, length // 48)) for length in sorted(lengths)
         ]
-        readers = [Reader.fit(*sample, relation) for sample in samples]
+        readers = [Reader.fit(training, sample, relation) for sample in samples]
         inputs = [
             sample.windows.map(reader) for sample, reader in zip(samples, readers, strict=True)
         ]

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import torch
-
 from ..backbones.base import Backbone, Trainer
 from ..backbones.dlinear import DLinear
 from ..backbones.linear import Linear
-from ..fit import calibrated
+from ..calibration import calibrate
 from ..model import Model
 from ..risk import Dynamics
 from ..rows import Floats
 from ..stream import score
-from ..stress import Norm, Term
+from ..stress import Term
 from ..threshold import margin_threshold, peak_threshold
 from ..training import Training
 from ..views.analog import Shape, Texture
@@ -138,9 +136,8 @@ class Fold:
         remembered = _SHAPES if training.channels <= 2 else _SHAPES // 8
         for length in _lengths(window):
             stride = max(min(8, length // 2), length // 8)
-            # The shortest windows mostly repeat what sensitivity says.
-            share = 0.3 if length < 32 else 0.5 if length > 384 else 1.0
-            shape = Shape.fit(training, length, remembered // min(4, -(-64 // length)) - 1)
+            share = 0.5 if length > 384 else 1.0  # The longest windows blur where a fault is.
+            shape = Shape.fit(training, length, remembered // (2 if length < 64 else 1) - 1)
             yield Term(shape, length, stride, length, weight=share * weights["shape"])
             texture = Texture.fit(training, length, _TEXTURES)
             yield Term(
@@ -173,8 +170,8 @@ class Fold:
 
 
 def _lengths(window: int) -> list[int]:
-    """Return the window, and the powers of two from 16 that are clearly shorter."""
-    powers = (1 << power for power in range(4, window.bit_length()))
+    """Return the window, and the powers of two from 32 that are clearly shorter."""
+    powers = (1 << power for power in range(5, window.bit_length()))
     return [*(length for length in powers if length <= 0.75 * window), _whole_segments(window)]
 
 
@@ -191,12 +188,7 @@ def _no_surer_than_linear(term: Term, patch: int, training: Training, window: in
     """Widen the norm of a backbone that may have memorised its training rows, as trees do."""
     context = min(_CONTEXT, window // 2)
     linear = Linear.fit(training, context, min(patch, context))
-    term, yardstick = calibrated(term, training), _linear_term(linear, linear.horizon)
-    own, honest = term.norm, calibrated(yardstick, training).norm
-    assert own
-    assert honest
-    norm = Norm(torch.maximum(own.usual, honest.usual), torch.maximum(own.leeway, honest.leeway))
-    return replace(term, norm=norm)
+    return replace(term, norm=calibrate(_linear_term(linear, linear.horizon), training)[0].norm)
 
 
 def _reseeded(model: Model, seed: int) -> Model:

@@ -40,11 +40,16 @@ class Reader:
     usual: Tensor
 
     @classmethod
-    def fit(cls, windows: Windows, usable: Tensor, relation: Relation | None) -> Self:
+    def fit(cls, training: Training, sample: Sample, relation: Relation | None) -> Self:
         """Learn each part's usual size."""
+        windows, usable = sample
         sizes = windows.map(lambda batch: _parts(batch, relation).abs().mean(2))
         usual = statistics.quantiles(sizes, usable, 0.5)[0].nan_to_num(0)[:, :, None]
-        return cls(relation, 0.2 * usual + 0.01, usual)
+        return cls(
+            relation,
+            0.2 * usual + 0.004 * training.floor_factor.clamp(min=2.5)[..., None, None],
+            usual,
+        )
 
     def __call__(self, windows: Windows) -> Tensor:
         """Return inputs of about unit size, whatever the channel."""
@@ -171,8 +176,8 @@ def _in_batches(windows: Windows, function: Callable[[Windows], Tensor]) -> Tens
 def _parts(windows: Windows, relation: Relation | None) -> Tensor:
     length = windows.length
     means = pool(windows.values, STEPS)
-    steps = windows.values.diff(prepend=windows.values[..., :1]).abs_()
-    parts = [means - means.mean(-1, keepdim=True), pool(steps, STEPS)]
+    steps = windows.values.diff(prepend=windows.values[..., :1]).square_()
+    parts = [means - means.mean(-1, keepdim=True), pool(steps, STEPS).sqrt()]
     if relation is not None:
         residuals = relation.residuals(windows).abs_()
         residuals = functional.pad(residuals, (length - residuals.shape[-1], 0), "replicate")

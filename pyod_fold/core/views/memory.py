@@ -15,10 +15,10 @@ from ..training import Sample
 from ..windows import Windows
 
 _FAR = 1e30
-_PRODUCT_VALUES = 1 << 20  # Small enough to stay in cache until it has been searched.
+_PRODUCT_VALUES = 1 << 21  # Small enough to stay in cache until it has been searched.
 _NEIGHBOURHOOD = 16
 _ALIGNMENT = 16  # The matrix product is a third slower on ragged sizes.
-_SIEVE_BITS = 19
+_SIEVE_SLOTS = 8  # Per fingerprint.
 
 
 @saved_as("recogniser")
@@ -36,20 +36,20 @@ class Recogniser:
         """Index every training window that shares rows with a remembered one."""
         reach, starts = max(remembered.length, _NEIGHBOURHOOD), remembered.starts
         stops = np.minimum(starts + reach, len(remembered.block) - remembered.length + 1)
-        begins = np.maximum(starts - reach + 1, np.r_[0, stops[:-1]])
+        begins = np.maximum(starts - reach + 1, np.append(0, stops[:-1]))
         sizes = stops - begins
         nearby = np.repeat(begins - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
 
         fingerprints = Windows(remembered.block, remembered.length, nearby).fingerprints()
-        first = np.searchsorted(starts, nearby - reach, side="right")
-        count = np.searchsorted(starts, nearby + reach) - first
+        first = starts.searchsorted(nearby - reach, side="right")
+        count = starts.searchsorted(nearby + reach) - first
         order = fingerprints.argsort()
-        return cls(fingerprints[order], np.c_[first, count].astype(np.int16)[order])
+        return cls(fingerprints[order], np.stack([first[order], count[order]], 1, dtype=np.int16))
 
     def overlapping(self, windows: Windows) -> Ints:
         """Return (windows, 2): the first remembered window to leave out, and how many."""
         wanted, overlaps = windows.fingerprints(), np.zeros((len(windows), 2), dtype=np.int64)
-        likely = np.flatnonzero(self._sieve[wanted >> np.uint64(64 - _SIEVE_BITS)])
+        likely = np.flatnonzero(self._sieve[wanted >> self._sieve_shift])
         found = np.minimum(
             self.fingerprints.searchsorted(wanted[likely]), len(self.fingerprints) - 1
         )
@@ -58,10 +58,14 @@ class Recogniser:
         return overlaps
 
     @cached_property
+    def _sieve_shift(self) -> int:
+        return 64 - (_SIEVE_SLOTS * len(self.fingerprints)).bit_length()
+
+    @cached_property
     def _sieve(self) -> Mask:
         """Rules out most new windows by their first bits, much faster than a search does."""
-        sieve = np.zeros(1 << _SIEVE_BITS, dtype=bool)
-        sieve[self.fingerprints >> np.uint64(64 - _SIEVE_BITS)] = True
+        sieve = np.zeros(1 << 64 - self._sieve_shift, dtype=bool)
+        sieve[self.fingerprints >> self._sieve_shift] = True
         return sieve
 
 
