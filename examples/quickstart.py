@@ -15,15 +15,15 @@ parser.add_argument("csv", nargs="?", help="one row per time step, with or witho
 parser.add_argument(
     "--train", type=float, default=0.4, help="the share of first rows to learn from"
 )
-parser.add_argument("--sep", help="the CSV's separator, if it is guessed wrongly or there is none")
 parser.add_argument("--decimal", default=".", help="the CSV's decimal mark")
 parser.add_argument("--plot", default="alarms.png")
 options = parser.parse_args()
 
 try:
     if options.csv:
-        separator = {"sep": options.sep, "engine": "python"}
-        data = pd.read_csv(options.csv, decimal=options.decimal, encoding="utf-8-sig", **separator)
+        with open(options.csv, encoding="utf-8-sig") as file:
+            sep = max(",;\t|", key=file.readline().count)
+        data = pd.read_csv(options.csv, sep=sep, decimal=options.decimal)
         data = data.drop(columns=[name for name in data if name.strip().lower() in LABEL_COLUMNS])
     else:
         data = pump()

@@ -1,8 +1,11 @@
+import json
+
 import matplotlib
 import pytest
 import torch
 from hypothesis import settings
 from matplotlib import pyplot
+from safetensors.torch import save_file
 from threadpoolctl import threadpool_limits
 
 from benchmarks.synthetic import waves
@@ -46,3 +49,21 @@ def faulty():
 @pytest.fixture(scope="session")
 def fitted(kind, normal):
     return kind().fit(normal)
+
+
+@pytest.fixture(scope="session")
+def tiny_chronos(tmp_path_factory):
+    """A folder with a Chronos-2 checkpoint of random weights."""
+    from darts.models.forecasting.chronos2_model import _Chronos2Module
+
+    chronos = dict.fromkeys(["input_patch_size", "input_patch_stride", "output_patch_size"], 16)
+    chronos |= {"context_length": 64, "time_encoding_scale": 64, "max_output_patches": 4}
+    chronos |= {"quantiles": [0.1, 0.5, 0.9], "use_reg_token": True}
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    config, folder = sizes | {"chronos_config": chronos}, tmp_path_factory.mktemp("chronos")
+    (folder / "config.json").write_text(json.dumps(config))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        module = _Chronos2Module(**config, input_chunk_length=48, output_chunk_length=32)
+    save_file(module.state_dict(), folder / "model.safetensors")
+    return folder

@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import numpy as np
@@ -9,7 +8,6 @@ from darts import TimeSeries, models
 from darts.models.forecasting.chronos2_model import _Chronos2Module
 from darts.utils import likelihood_models as laws
 from numpy.testing import assert_allclose, assert_array_equal
-from safetensors.torch import save_file
 from sklearn.base import clone
 
 from benchmarks.synthetic import waves
@@ -192,28 +190,8 @@ def test_unusable_models_are_explained():
         FOLD(model).fit(VALUES[:, 0])
 
 
-def test_zero_shot_chronos_spends_few_passes(tmp_path, monkeypatch):
-    patches = {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16}
-    chronos = {
-        "context_length": 64,
-        "time_encoding_scale": 64,
-        "use_reg_token": True,
-        "max_output_patches": 4,
-        "quantiles": [0.1, 0.5, 0.9],
-        **patches,
-    }
-    config = {
-        "d_model": 8,
-        "d_kv": 4,
-        "d_ff": 8,
-        "num_layers": 1,
-        "num_heads": 2,
-        "chronos_config": chronos,
-    }
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    module = _Chronos2Module(**config, input_chunk_length=48, output_chunk_length=32)
-    save_file(module.state_dict(), tmp_path / "model.safetensors")
-    model = models.Chronos2Model(48, 32, local_dir=tmp_path, pl_trainer_kwargs=QUIET)
+def test_zero_shot_chronos_spends_few_passes(tiny_chronos, monkeypatch):
+    model = models.Chronos2Model(48, 32, local_dir=tiny_chronos, pl_trainer_kwargs=QUIET)
     detector = FOLD(model).fit(VALUES[:400])
     assert backbone_of(detector).uncertainty == "quantiles"
 

@@ -1,7 +1,7 @@
 """The training rows, and samples of windows that are fit to learn from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .rows import Ints, Mask, Rows
+from .rows import Ints, Rows
 from .screen import suspect_rows
 from .standardise import Standardiser
 from .windows import Block, Windows, running_count
@@ -28,20 +28,21 @@ class Sample(NamedTuple):
     """Which of them each channel may learn from, of shape (channels, windows)."""
 
 
-@dataclass
 class Training:
     """All training series, standardised and laid end to end with a seam between them."""
 
-    series: Sequence[Rows]
-    keeps_inputs: bool
-    device: torch.device
-    seed: int
-    verbose: bool
-    suspect: Mask = field(init=False)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        series: Sequence[Rows],
+        keeps_inputs: bool,
+        device: torch.device,
+        seed: int,
+        verbose: bool,
+    ) -> None:
+        self.series, self.keeps_inputs = series, keeps_inputs
+        self.device, self.seed, self.verbose = device, seed, verbose
         self.firsts = np.cumsum([0, *map(len, self.series)])
-        self.suspect = np.zeros((self.series[0].values.shape[1], self.firsts[-1]), dtype=bool)
+        self.suspect = np.zeros((series[0].width, self.firsts[-1]), dtype=bool)
         self._standardise()
         self.suspect = suspect_rows(self.block)
         if self.suspect.any():
@@ -107,6 +108,12 @@ class Training:
             usable &= clean | (clean.mean(axis=1, keepdims=True) < _FEWEST_CLEAN)
         return torch.from_numpy(usable).to(self.device)
 
+    def clean_share(self, length: int) -> float:
+        """Return the share of windows, over all channels, that hold no suspected fault."""
+        if self._suspects_so_far is None:
+            return 1.0
+        return float((self._spread(length, _SURVEY).count(self._suspects_so_far) == 0).mean())
+
     def grids(self, length: int, first_start: int, stride: int) -> list[Windows]:
         """Return evenly spaced windows in each series."""
         return [
@@ -128,9 +135,8 @@ class Training:
 
     def without_suspects(self) -> Iterator[Rows]:
         """Yield each training series with its suspect readings blanked out."""
-        for rows, suspect in zip(
-            self.series, np.hsplit(self.suspect, self.firsts[1:]), strict=False
-        ):
+        by_series = np.hsplit(self.suspect, self.firsts[1:-1])
+        for rows, suspect in zip(self.series, by_series, strict=True):
             yield replace(rows, values=np.where(suspect.T, np.nan, rows.values))
 
     def _standardise(self) -> None:

@@ -31,8 +31,11 @@ class CycleAlignment:
     is_focused: bool = True
 
     def window(self, training: Training) -> int:
-        """Choose the longest window that the training rows support."""
-        return _whole_steps(min(_LONGEST_WINDOW, training.longest_window))
+        """Choose the longest window that the training rows support, between their faults."""
+        window = min(_LONGEST_WINDOW, training.longest_window)
+        while window >= 4 * STEPS and training.clean_share(window) < 0.5:
+            window //= 2
+        return _whole_steps(window)
 
     def terms(self, training: Training, window: int) -> list[Term]:
         """Train one network on long windows and on windows a quarter as long."""

@@ -57,7 +57,8 @@ class Reader:
         outline, usual = parts[..., :1], self.usual + self.offset
         loudness = outline.abs().mean(2, keepdim=True) + self.offset[..., :1]
         outline = outline / (loudness * usual[..., :1]).sqrt()
-        sizes = 2 * ((parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]).sqrt() - 2
+        ratios = (parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]
+        sizes = (ratios - 1 + ratios.log()) / 2  # Both a burst and a lull stand out.
         if self.relation is not None and (blind := self.relation.blind(windows)) is not None:
             sizes[..., -1].masked_fill_(blind[..., None], 0)
         return torch.cat([outline, sizes], -1)
