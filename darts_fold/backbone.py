@@ -21,7 +21,15 @@ from pyod_fold.core.training import Training
 from pyod_fold.core.windows import Block, Windows
 from pyod_fold.reading import Table
 
-from .covariates import KINDS, Calendar, MissingCovariatesError, Surroundings, has_encoders, needs
+from .covariates import (
+    KINDS,
+    Calendar,
+    MissingCovariatesError,
+    Surroundings,
+    has_encoders,
+    needs,
+    trained_columns,
+)
 from .networks import networks_of, reattach, whole_copy
 from .routes import ROUTES, horizon_of, moments, quietly
 
@@ -41,6 +49,7 @@ class DartsBackbone(Backbone):
     """None if the model has no use for time."""
     order: list[int]
     """The data's columns, in the order in which the model takes them."""
+    covariate_names: dict[str, list[str]]
     route: str = "public"
 
     def __post_init__(self) -> None:
@@ -80,7 +89,7 @@ class DartsBackbone(Backbone):
         inputs = contexts[self.order, :, : read.length].permute(1, 2, 0)
         reach = 1 + max(self.horizon + shift, self.model.extreme_lags[5] or 0)
         with NETWORK_LOCK:
-            around = Surroundings.of(self.model, self.calendar, read, reach)
+            around = Surroundings.of(self.model, self.calendar, self.covariate_names, read, reach)
             return ROUTES[self.route](self.model, inputs, around)
 
     def _channels_first(self, values: Tensor) -> Tensor:
@@ -102,15 +111,16 @@ def prepare(model: Any, tables: list[Table], series: list[Rows]) -> Backbone | T
             "backbone has lost its network, as Darts' torch models do when copied or pickled. "
             "Pass the original, or one restored with the model's own load()."
         )
-    rows = series[0]
+    rows = max(series, key=len)
     actuals = (
         rows.values if rows.inputs is None else np.hsplit(rows.inputs, 1 + rows.has_forecasts)[0]
     )
     order = _column_order(model, tables[0], actuals.shape[1])
     try:
-        backbone = _frozen(whole_copy(model), Calendar.of(tables[0]), order)
+        backbone = _frozen(whole_copy(model), Calendar.of(tables[0]), order, rows)
         for each in series:
-            _check_covariates(backbone, each)
+            if len(each) >= backbone.context:
+                _check_covariates(backbone, each)
     except MissingCovariatesError:
         if not rows.has_forecasts:
             raise
@@ -135,39 +145,45 @@ def _train(
     fresh = type(model)(**parameters)
 
     pieces = training.block.values.split(np.diff(training.firsts).tolist(), 1)
+    longest = int(np.diff(training.firsts).argmax())
+    shortest = min(fresh.min_train_series_length, len(training.series[longest]))
+    kept = [pair for pair in zip(training.series, pieces, strict=True) if len(pair[0]) >= shortest]
     targets = []
-    for rows, values in zip(training.series, pieces, strict=True):
+    for rows, values in kept:
         first = _ticks(rows)[:1]
         index = calendar.around(first, 0, len(rows) - 1)[0]
         static = rows.covariates.get("static")
         static = static if static is None or len(static) == 1 else static.reset_index(drop=True)
         targets.append(TimeSeries(index, values.T.cpu().numpy(), static_covariates=static))
     covariates = {
-        f"{kind}_covariates": [rows.covariates[kind].astype(np.float32) for rows in training.series]
+        f"{kind}_covariates": [rows.covariates[kind].astype(np.float32) for rows, _ in kept]
         for kind in KINDS
         if training.series[0].covariates.get(kind) is not None
     }
     with quietly(), torch.enable_grad():
         fresh.fit(targets, verbose=training.verbose and not _is_foundation(model), **covariates)
-    backbone = _frozen(fresh, calendar, list(range(training.channels)))
-    return _on_fastest_route(backbone, training.series[0], pieces[0].double())
+    backbone = _frozen(fresh, calendar, list(range(training.channels)), training.series[longest])
+    return _on_fastest_route(backbone, training.series[longest], pieces[longest].double())
 
 
-def _frozen(model: Any, calendar: Calendar, order: list[int]) -> DartsBackbone:
+def _frozen(model: Any, calendar: Calendar, order: list[int], rows: Rows) -> DartsBackbone:
     lags = model.extreme_lags
     context = max(
         1, *(-(lags[kind] or 0) for kind in (0, 2, 4)), getattr(model, "input_chunk_length", 1)
     )
     if not getattr(model, "multi_models", True):
         context += horizon_of(model) - 1
-    uses_time = has_encoders(model) or any(needs(model, kind) for kind in KINDS)
+    names = {k: trained_columns(model, k, rows.covariates) for k in KINDS if needs(model, k)}
+    uses_time = has_encoders(model) or names
     sizes = context + model.output_chunk_shift, horizon_of(model)
-    return DartsBackbone(*sizes, model, networks_of(model), calendar if uses_time else None, order)
+    return DartsBackbone(
+        *sizes, model, networks_of(model), calendar if uses_time else None, order, names
+    )
 
 
 def _check_covariates(backbone: DartsBackbone, rows: Rows) -> None:
     ends = _windows(backbone, rows, torch.zeros(1, len(rows)))
-    Surroundings.of(backbone.model, backbone.calendar, ends, 1)
+    Surroundings.of(backbone.model, backbone.calendar, backbone.covariate_names, ends, 1)
 
 
 def _on_fastest_route(backbone: DartsBackbone, rows: Rows, values: Tensor) -> DartsBackbone:

@@ -12,6 +12,9 @@ from pyod_fold.core.rows import Ints
 from pyod_fold.core.state import saved_as
 from pyod_fold.core.windows import Windows
 from pyod_fold.reading import Table
+from pyod_fold.reading.clock import TICKS_PER_UNIT
+
+from .series import column_order
 
 KINDS = ("past", "future")
 
@@ -39,7 +42,7 @@ class Calendar:
             return cls(stamps.freqstr or stamps.inferred_freq or usual, stamps.tz)
         if stamps is None or table.rows.times is None:
             return cls(1)
-        return cls(max(1, int(np.median(np.diff(stamps)))), None, 1000)
+        return cls(max(1, int(np.median(np.diff(stamps)))), None, TICKS_PER_UNIT)
 
     def around(self, ticks: Ints, before: int, after: int) -> tuple[pd.Index, Ints]:
         """Return an even index that reaches past `ticks` on both sides, and their places in it."""
@@ -47,9 +50,9 @@ class Calendar:
             times, step = ticks // self.ticks_per_unit, self.step
             first, last = times.min() - before * step, times.max() + after * step
             return pd.RangeIndex(first, last + 1, step), (times - first) // step
-        if np.abs(ticks).max() < 1e12:
+        if np.abs(ticks).max() < 1e9:
             raise ValueError("This backbone was fitted with timestamps. Give the data its times.")
-        stamps = pd.to_datetime(ticks, utc=True).tz_convert(self.zone).tz_localize(None)
+        stamps = pd.to_datetime(ticks, unit="us", utc=True).tz_convert(self.zone).tz_localize(None)
         offset = pd.tseries.frequencies.to_offset(self.step)
         index = pd.date_range(
             stamps.min() - before * offset, stamps.max() + after * offset, freq=offset
@@ -69,7 +72,14 @@ class Surroundings:
     """The past and future covariates on `index`, and the static ones. Any may be None."""
 
     @classmethod
-    def of(cls, model: Any, calendar: Calendar | None, at: Windows, reach: int) -> Self:
+    def of(
+        cls,
+        model: Any,
+        calendar: Calendar | None,
+        names: dict[str, list[str]],
+        at: Windows,
+        reach: int,
+    ) -> Self:
         """Gather what the model needs for the contexts `at` and `reach` rows after them."""
         offered = at.block.covariates or {}
         given = dict.fromkeys((*KINDS, "static"))
@@ -82,10 +92,8 @@ class Surroundings:
         index, lasts = calendar.around(
             at.block.times[at.starts + at.length - 1], at.length - 1, reach
         )
-        for kind in KINDS:
-            if needs(model, kind):
-                series = offered.get(kind) or getattr(model, f"{kind}_covariate_series")
-                given[kind] = _on_index(series, kind, index, reach)
+        for kind, columns in names.items():
+            given[kind] = _on_index(available(model, kind, offered), columns, kind, index, reach)
         return cls(model, index, lasts + 1, given)
 
     @cached_property
@@ -124,19 +132,43 @@ def needs(model: Any, kind: str) -> bool:
     return not made
 
 
-def _on_index(series: TimeSeries | None, kind: str, index: pd.Index, reach: int) -> TimeSeries:
-    """Cut covariates to `index`. Past the data's end, their last row stands in."""
-    remedy = (
-        f"Pass covariates={{'{kind}': series}} that cover the data, with the same kind of index."
-    )
+def available(model: Any, kind: str, offered: dict[str, Any]) -> TimeSeries:
+    """Return the covariates offered, or else those that the model kept from its training.
+
+    A pipeline moves on to other covariates without telling its scorers, so there only offers do.
+    """
+    series = offered.get(kind)
+    if series is None and not offered.get("in_pipeline"):
+        series = getattr(model, f"{kind}_covariate_series")
     if series is None:
-        raise MissingCovariatesError(f"The backbone needs {kind} covariates. {remedy}")
+        raise MissingCovariatesError(f"The backbone needs {kind} covariates. {_remedy(kind)}")
+    if not isinstance(series, TimeSeries):
+        raise TypeError(f"{kind} covariates must be a TimeSeries; got {type(series).__name__}.")
+    return series
+
+
+def trained_columns(model: Any, kind: str, offered: dict[str, Any]) -> list[str]:
+    """Return the names of the covariates that the model takes, in its order."""
+    series = getattr(model, f"{kind}_covariate_series") or available(model, kind, offered)
+    return [name for name in series.components if not name.startswith("darts_enc_")]
+
+
+def _remedy(kind: str) -> str:
+    return f"Pass covariates={{'{kind}': series}} that cover the data, on the same kind of index."
+
+
+def _on_index(
+    series: TimeSeries, names: list[str], kind: str, index: pd.Index, reach: int
+) -> TimeSeries:
+    """Cut covariates to `index`. In gaps and past the data's end, their last row stands in."""
     first, last = index[0], index[-1 - reach]
     same_kind = series.has_datetime_index == isinstance(index, pd.DatetimeIndex)
     if not same_kind or series.start_time() > first or series.end_time() < last:
         raise MissingCovariatesError(
             f"The backbone's {kind} covariates run from {series.start_time()} to "
-            f"{series.end_time()}, but are needed from {first} to {last}. {remedy}"
+            f"{series.end_time()}, but are needed from {first} to {last}. {_remedy(kind)}"
         )
     rows = series.time_index.searchsorted(index, side="right") - 1
-    return TimeSeries(index, series.values(copy=False)[rows], components=series.components)
+    given = series[[name for name in series.components if not name.startswith("darts_enc_")]]
+    values = pd.DataFrame(given.values(copy=False)[:, column_order(given, names)]).ffill().bfill()
+    return TimeSeries(index, values.to_numpy()[rows], components=names)

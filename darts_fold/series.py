@@ -16,7 +16,7 @@ def to_table(
     series: TimeSeries, prediction: TimeSeries | None, names: list[str], covariates: dict[str, Any]
 ) -> Table:
     """Return a series or, given a prediction, the residuals where the two overlap."""
-    order = _order(series, names)
+    order = column_order(series, names)
     inputs = None
     if prediction is None:
         values = _point_values(series)[:, order]
@@ -31,8 +31,11 @@ def to_table(
             raise ValueError("series and pred_series share no time step. Pass ones that overlap.")
         is_renamed = set(prediction.components) != set(series.components)
         actuals = _point_values(series)[:, order]
-        forecasts = _point_values(prediction)[:, order if is_renamed else _order(prediction, names)]
+        forecasts = _point_values(prediction)[
+            :, order if is_renamed else column_order(prediction, names)
+        ]
         values, inputs = actuals - forecasts, np.hstack([actuals, forecasts])
+        covariates = covariates | {"in_pipeline": True}
     if series.static_covariates is not None:
         covariates = covariates | {"static": series.static_covariates}
     index = series.time_index
@@ -48,7 +51,7 @@ def component(table: Table, column: int) -> Table:
     return replace(table, rows=narrowed, schema=Schema([table.schema.names[column]], True))
 
 
-def _order(series: TimeSeries, names: list[str]) -> list[int] | slice:
+def column_order(series: TimeSeries, names: list[str]) -> list[int] | slice:
     """Match components by name, unless either side has only Darts' default names."""
     found, unnamed = list(series.components), [str(number) for number in range(len(names))]
     if len(found) == len(names) and (

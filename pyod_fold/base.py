@@ -244,6 +244,8 @@ class Detector(BaseDetector):  # type: ignore[misc]
                 f"Scoring needs at least {needed} rows, and got {shortest}. "
                 "To score rows as they arrive, use stream()."
             )
+        for table in tables:
+            self._model.standardiser.check_spacing(table.rows)
         return list(zip(tables, self._rows(tables), strict=True))
 
     def _label(self, scores: Floats) -> Ints:

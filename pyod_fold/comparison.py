@@ -131,7 +131,10 @@ def _cases(
 
     settings = each("labels", labels), each("train_length", train_length), each("window", window)
     for (key, series), marks, length, buffer in zip(data.items(), *settings, strict=True):
-        (table,) = read_training(series)
+        try:
+            (table,) = read_training(series)
+        except ValueError as error:
+            raise ValueError(f"Series {key!r}: {error}") from error
         if length is not None and not (int(length) == length and 0 < length <= len(table.rows)):
             raise ValueError(
                 f"train_length must be from 1 to {len(table.rows)} rows; got {length}."

@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from .core.progress import progress
 from .core.rows import Floats
+from .parameters import check, one_of, whole
 from .reading import head
 
 
@@ -51,8 +52,8 @@ def score_fleet(
 
     Parameters
     ----------
-    series : dict or list
-        Anything that the detector takes, by name or position.
+    series : dict, list or DataFrame
+        Anything that the detector takes, by name or position. Each column is a series.
     train_length : int, optional
         Fit on this many first rows. By default, fit on the whole series.
     keep_detectors : bool
@@ -68,7 +69,8 @@ def score_fleet(
     >>> len(fleet.scores["b"])
     800
     """
-    named = dict(series) if isinstance(series, Mapping) else dict(enumerate(series))
+    check({"train_length": train_length}, {"train_length": one_of(None) | whole(1)})
+    named = dict(series.items() if hasattr(series, "items") else enumerate(series))
     parallel_jobs = n_jobs or get_active_backend()[1] or -1
     # Dask's backend hands nothing back before the end, and has a dashboard of its own.
     streams = get_active_backend()[0].supports_return_generator

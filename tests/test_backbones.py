@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from darts import TimeSeries, models
+from darts.ad import ForecastingAnomalyModel
 from darts.models.forecasting.chronos2_model import _Chronos2Module
 from darts.utils import likelihood_models as laws
 from numpy.testing import assert_allclose, assert_array_equal
@@ -166,6 +167,33 @@ def test_covariates(route, is_fitted, encoders):
         scorer.score(series, **given | {"past_covariates": EXTRA[100:]})
     with pytest.raises(ValueError, match="future covariates run from"):
         scorer.score(series, past_covariates=EXTRA, future_covariates=EXTRA[:500])
+
+
+def test_covariates_are_matched_by_name_and_may_have_gaps():
+    both = TimeSeries(TIMES, waves(900, 2, seed=3), components=["p", "q"])
+    scorer = FOLDScorer(models.LinearRegressionModel(4, 6).fit(TRAIN, past_covariates=both)).fit(
+        TRAIN
+    )
+    assert scorer.score(SERIES, past_covariates=both[["q", "p"]]) == scorer.score(SERIES)
+    gappy = both.with_values(np.where(np.arange(900)[:, None] == 500, np.nan, both.values()))
+    assert_finds_the_fault(
+        scorer.score(SERIES, past_covariates=gappy).values()[:, 0], scorer.threshold_
+    )
+
+
+def test_a_pipeline_can_move_on_to_later_covariates():
+    model = models.LinearRegressionModel(12, lags_future_covariates=[-1, 0])
+    pipeline = ForecastingAnomalyModel(model, FOLDScorer(model))
+    pipeline.fit(TRAIN, future_covariates=EXTRA[:400], allow_model_training=True)
+    assert (
+        abs(pipeline.score(SERIES[400:], future_covariates=EXTRA[400:]).values().argmax() - 298)
+        < 40
+    )
+
+
+def test_a_very_short_training_series_is_passed_over():
+    scorer = FOLDScorer(models.LinearRegressionModel(12)).fit([TRAIN[:10], TRAIN])
+    assert_finds_the_fault(scorer.score(SERIES).values()[:, 0], scorer.threshold_)
 
 
 def test_missing_covariates_are_named():

@@ -38,6 +38,11 @@ SPELLINGS = [
     "%B %d, %Y %H:%M",
     "%Y%m%dT%H%M%S",
     " %Y-%m-%dT%H:%M ",
+    "%y-%m-%d %H:%M",
+    "%d/%m/%y %H:%M",
+    "%m.%d.%Y %H:%M",
+    "%H:%M:%S %d/%m/%Y",
+    "%Y%m%d %H:%M:%S",
 ]
 LAYOUTS = {
     "dates": lambda f: f.assign(when=TIMES),
@@ -72,10 +77,14 @@ def test_every_layout_gives_the_clean_result(layout, clean, detector):
                 str
             )
         },
+        {"created_at": 1_700_000_000_000 + np.arange(900)},
+        {"date": pd.date_range("2018", periods=900).strftime("%Y%m%d").astype(int)},
+        {"at": pd.date_range("1950", periods=900, freq="MS").strftime("%d/%m/%Y")},
+        {"at": TIMES.strftime("%b %d %H:%M:%S")},
         {"at": TIMES[np.arange(900) // 2]},
         {"at": TIMES + pd.to_timedelta(np.arange(900) % 7, "min")},
     ],
-    ids=["unix", "seconds", "past midnight", "offsets that change", "repeats", "uneven"],
+    ids=lambda clock: str(next(iter(clock.values()))[1]),
 )
 def test_other_clocks_are_not_channels(clock, clean, detector):
     data = clean.assign(**clock)
@@ -112,6 +121,34 @@ def test_no_window_spans_a_long_outage(kind):
     assert not kind().fit(series[:2000]).predict(series).any()
 
 
+def test_rows_much_further_apart_than_in_training_are_refused(clean):
+    with pytest.raises(ValueError, match="as far apart"):
+        FOLD().fit(clean.set_index(TIMES)).predict(
+            clean.set_index(pd.date_range("2025", periods=900))
+        )
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda f: f.itertuples(),
+        lambda f: f.itertuples(index=False),
+        lambda f: [[row for _, row in f.iterrows()]],
+        lambda f: f.to_dict("records"),
+    ],
+)
+def test_a_stream_matches_records_by_name(rows, clean, detector):
+    stream = detector.stream()
+    live = np.hstack([*map(stream.update, rows(clean[NAMES[::-1]][:200])), stream.flush()])
+    assert_allclose(live, detector.decision_function(clean[:200]), atol=1e-4)
+
+
+def test_the_second_level_of_a_coarse_sensor_is_no_fault():
+    rng = np.random.default_rng(0)
+    readings = 32 + (rng.random(600) < 0.2) + rng.normal(0, 0.001, 600)
+    assert not FOLD().fit(readings).labels_.any()
+
+
 def test_columns_are_matched_by_name(clean, detector):
     shuffled = clean[NAMES[::-1]].rename(columns={"Flow": " FLOW"})
     assert_array_equal(detector.decision_function(shuffled), detector.decision_function(clean))
@@ -131,6 +168,8 @@ def test_columns_are_matched_by_name(clean, detector):
         (lambda f: f.assign(at=[*TIMES[1:].astype(str), "total"]), "'total' is not one"),
         (lambda f: f[:99].assign(at=TIMES[:99].strftime("%d/%m/%Y %H:%M")), "day-first or month"),
         (lambda f: f[:5], r"at least \d+ rows.*stream\(\)"),
+        (lambda f: f.set_index([f.index % 2, TIMES]), "several series"),
+        (lambda f: f.assign(Flow=["12 lbs", *f.Flow[1:]]), "'Flow' is not numeric"),
         (lambda f: f[:0], "empty"),
         (lambda f: f.to_numpy()[:, :1], "1 features.*expecting 2"),
         (lambda f: np.zeros((2, 5000)), "transposed"),

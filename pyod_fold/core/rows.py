@@ -21,7 +21,7 @@ class Rows:
     values: Floats
     """What is scored, of shape (rows, channels)."""
     times: Ints | None = None
-    """Nanoseconds since the epoch, or steps on an integer clock."""
+    """Microseconds since the epoch, or ticks of a numeric clock."""
     inputs: Floats | None = None
     """What a backbone in the user's units reads, where that is not `values`."""
     has_forecasts: bool = False

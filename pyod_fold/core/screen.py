@@ -23,7 +23,7 @@ _CUTS = 3.0 * 1.5 ** np.arange(12)  # In interquartile ranges from the median.
 _FAR_OUT = 10
 _ABSURD = 300  # Further out than any tail: a sentinel value or a glitch.
 _GAP = 0.25  # The most that lies between the bulk and a cut, as a share of what lies beyond.
-_MOST_FAULTY = 0.35
+_MOST_FAULTY = 0.125  # Of the rows. They reach into about three times that share of windows.
 _MOST_WANDER = 0.04
 _ROUTINE_EPISODES = 5
 
@@ -44,13 +44,19 @@ def suspect_rows(block: Block) -> Mask:
     for channel in np.flatnonzero(moves):
         readings = block.values[channel].cpu().numpy()
         excess = _excess(readings[:, None], floor=1e-12)
-        rows = _beyond_gap(excess, episode=1, apart=_LENGTH)
+        rows = _beyond_gap(excess, episode=1, apart=_LENGTH, most=_MOST_FAULTY)
         judged = np.ones(len(windows), dtype=bool) if incomplete is None else ~incomplete[channel]
         if judged.any():
-            odd = _beyond_gap(_excess(traits[channel, judged], floor=0.02), episode=5, apart=2)
+            odd = _beyond_gap(
+                _excess(traits[channel, judged], floor=0.02),
+                episode=5,
+                apart=2,
+                most=3 * _MOST_FAULTY,
+            )
             rows[windows.starts[judged][binary_dilation(odd)][:, None] + np.arange(_LENGTH)] = True
-        is_plain = rows.any() and rows.mean() < 2 * _MOST_FAULTY and _is_steady(readings[~rows])
-        suspect[channel] = rows if is_plain else excess > _ABSURD
+        is_plain = rows.any() and rows.mean() < 5 * _MOST_FAULTY and _is_steady(readings[~rows])
+        absurd = excess > _ABSURD
+        suspect[channel] = rows if is_plain else absurd & (absurd.mean() < _MOST_FAULTY / 4)
     return suspect
 
 
@@ -75,7 +81,7 @@ def _excess(traits: np.ndarray, floor: float) -> np.ndarray:
     return excess * (high > low).any()
 
 
-def _beyond_gap(excess: np.ndarray, episode: int, apart: int) -> Mask:
+def _beyond_gap(excess: np.ndarray, episode: int, apart: int, most: float) -> Mask:
     """Mark what lies beyond a gap among the peaks, each the highest of `episode` entries."""
     is_peak = (excess > _CUTS[0] / 1.5) & (excess == maximum_filter1d(excess, episode))
     peaks = np.sort(excess[is_peak])
@@ -84,7 +90,7 @@ def _beyond_gap(excess: np.ndarray, episode: int, apart: int) -> Mask:
     # One or two peaks leave a gap by chance, unless they are very far out.
     clear = (between < _GAP * above) & (above >= np.where(_CUTS < _FAR_OUT, 3, 1))
     beyond: Mask = excess > (_CUTS[clear.argmax()] if clear.any() else np.inf)
-    if beyond.mean() > _MOST_FAULTY or _is_routine(excess, np.flatnonzero(beyond), apart):
+    if beyond.mean() > most or _is_routine(excess, np.flatnonzero(beyond), apart):
         beyond[:] = False
     return beyond
 

@@ -47,6 +47,14 @@ class Standardiser:
         centre, scale, constant, two_valued = map(np.array, zip(*statistics, strict=True))
         return cls(centre, scale, constant, two_valued, _outage(series), keeps_inputs)
 
+    def check_spacing(self, rows: Rows) -> None:
+        """Refuse rows so far apart that each would count as following an outage."""
+        if rows.times is not None and np.mean(np.diff(rows.times) > self.outage) > 0.5:
+            raise ValueError(
+                f"These rows are over {_OUTAGE_STEPS} times as far apart as the training rows. "
+                "Give both the same spacing and the same kind of timestamp, or fit again."
+            )
+
     def transform(self, rows: Rows, before: Block | None, device: torch.device) -> Block:
         """Standardise `rows`, which follow `before` in their series."""
         start = 0 if before is None else before.stop

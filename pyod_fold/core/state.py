@@ -1,5 +1,6 @@
 """Turn fitted objects into plain data and back, so that saved models outlive the module layout."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -30,6 +31,8 @@ def to_state(value: Any) -> dict[str, Any]:
     def encode(item: Any) -> Any:
         if isinstance(item, torch.Tensor):
             return {"kind": "tensor", "array": item.detach().cpu().numpy()}
+        if isinstance(item, torch.nn.Module) and not all(p.is_cpu for p in item.parameters()):
+            return copy.deepcopy(item).cpu()  # So that it opens on a machine without a GPU.
         if type(item) in _KINDS:
             if id(item) not in encoded:
                 parts = {field.name: encode(getattr(item, field.name)) for field in fields(item)}

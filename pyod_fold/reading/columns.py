@@ -48,7 +48,8 @@ def numbers(frame: pd.DataFrame) -> Floats:
 
 
 def _from_text(column: pd.Series) -> pd.Series:
-    text = column.astype("string").str.strip().str.lower()
+    text = column.astype("string").str.normalize("NFKC").str.strip().str.lower()
+    text = text.str.replace("\N{MINUS SIGN}", "-")
     text = text.replace({"true": "1", "false": "0"}).mask(text.isin(["", "nan"]))
     unread = pd.to_numeric(text, errors="coerce").isna() & text.notna()
     if not unread.any():

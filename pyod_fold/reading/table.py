@@ -26,7 +26,7 @@ class Schema:
     named: bool = False
     """Whether the names are the user's. Otherwise they are positions."""
     numeric_clock: Hashable | None = None
-    day_first: bool | None = None
+    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -107,17 +107,25 @@ def read_live(data: Any, schema: Schema) -> Table | None:
     is_row = isinstance(data, pd.Series) and (
         channels > 1 or schema.names[0] in list(data.index[:3])
     )
-    if isinstance(data, Mapping):
-        data = pd.DataFrame([data])
-    elif is_row and (schema.named or channels > 1):
-        data = data.to_frame().T.infer_objects()
-    elif isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        data = pd.DataFrame(data)
+    if hasattr(data, "_asdict") or isinstance(data, Mapping) or (is_row and schema.named):
+        data = [data]
+    if isinstance(data, list | tuple) and data and _is_record(data[0]):
+        records = [row._asdict() if hasattr(row, "_asdict") else dict(row) for row in data]
+        data = pd.DataFrame(records)
+        if hasattr(data, "Index") and "Index" not in schema.names:  # From DataFrame.itertuples.
+            data = data.set_index("Index")
+    elif is_row and channels > 1:
+        data = data.to_numpy()[None]
     elif not hasattr(data, "columns") and not isinstance(data, pd.Series):
         data = np.atleast_1d(data)
         if data.ndim == 1 and data.size and channels > 1:
             data = data[None]
-    return _read_one(data, schema) if len(data) else None
+    table = _read_one(data, schema) if len(data) else None
+    return table if table and len(table.rows) else None
+
+
+def _is_record(row: Any) -> bool:
+    return hasattr(row, "_asdict") or isinstance(row, Mapping | pd.Series)
 
 
 def head(data: Any, length: int) -> Any:
@@ -134,7 +142,7 @@ def _read_one(data: Any, schema: Schema | None) -> Table:
     if issparse(data):
         raise TypeError("sparse matrices are not time series. Convert with .toarray() first.")
     if hasattr(data, "time_index"):  # A Darts TimeSeries.
-        data = data.to_dataframe(copy=False)
+        data = pd.DataFrame(np.median(data.all_values(), axis=2), data.time_index, data.components)
     if isinstance(data, pd.Series):  # Its name need not match: there is nothing to mix up.
         data = data.to_frame(schema.names[0]) if schema else data.to_frame()
     elif hasattr(data, "columns") and not isinstance(data, pd.DataFrame):
@@ -156,7 +164,7 @@ def _read_one(data: Any, schema: Schema | None) -> Table:
 
 def checked(table: Table) -> Table:
     """Refuse a table that is too wide or holds infinity."""
-    _check_size(table.rows.values.shape)
+    _check_size((max(1, len(table.rows)), table.rows.width))
     if (infinite := np.isinf(table.rows.values)).any():
         row, channel = np.argwhere(infinite)[0]
         raise ValueError(
@@ -211,8 +219,10 @@ def _from_frame(frame: pd.DataFrame, schema: Schema | None) -> Table:
     if clock is None:
         return Table(Rows(values), schema or Schema(names, True), frame.index)
 
-    numeric_clock = clock.name if clock.stamps.dtype.kind in "iuf" else None
-    schema = schema or Schema(names, True, numeric_clock, clock.day_first)
+    numeric_clock = (
+        clock.name if clock.name in time_names and frame[clock.name].dtype.kind in "iuf" else None
+    )
+    schema = schema or Schema(names, True, numeric_clock, clock.date_order)
     order = None
     if (timeless := clock.stamps.isna()).any():
         stranded = timeless & ~np.isnan(values).all(axis=1)
@@ -244,7 +254,12 @@ def _find_clock(frame: pd.DataFrame, schema: Schema | None) -> tuple[Clock | Non
         frame[name] for name in frame.columns if name not in channels and is_clock(frame[name])
     ]
     dated = [column for column in found if holds_time(column)]
-    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
-    sources = [level.to_series() for level in levels if is_clock(level)] or dated or found
-    clock = read_clock(sources, schema.day_first if schema else None) if sources else None
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    clocks = [level.to_series() for level in levels if is_clock(level)]
+    if clocks and sum(level.nunique() > 1 for level in levels if len(levels) > 1) > len(clocks):
+        raise ValueError(
+            f"The index {frame.index.names} holds several series. Pass them as a list."
+        )
+    sources = clocks or dated or found
+    clock = read_clock(sources, schema.date_order if schema else None) if sources else None
     return clock, [column.name for column in found]
