@@ -39,7 +39,11 @@ def match(found: Sequence[Hashable], wanted: Sequence[Hashable]) -> list[Hashabl
 
 def numbers(frame: pd.DataFrame) -> Floats:
     """Return the columns as float64, with NaN for blanks."""
-    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+    others = [
+        name
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
+        if dtype.kind not in "biuf"
+    ]
     if others:
         frame = frame.copy(deep=False)
         for name in others:

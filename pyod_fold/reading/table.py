@@ -1,6 +1,6 @@
 """Arrays, Series, DataFrames and lists of them, as rows in time order."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,8 +87,8 @@ def is_many(data: Any) -> bool:
 def read_training(data: Any) -> list[Table]:
     """Read training data. The first series sets the schema."""
     first, *others = data if is_many(data) else [data]
-    tables = [_read_one(first, None)]
-    tables += [_read_one(item, tables[0].schema) for item in others]
+    tables = [read_one(first, None)]
+    tables += [read_one(item, tables[0].schema) for item in others]
     blank = np.all([np.isnan(table.rows.values).all(axis=0) for table in tables], axis=0)
     if blank.any():
         name = tables[0].schema.names[blank.argmax()]
@@ -98,45 +98,19 @@ def read_training(data: Any) -> list[Table]:
 
 def read(data: Any, schema: Schema) -> list[Table]:
     """Read data to score."""
-    return [_read_one(item, schema) for item in (data if is_many(data) else [data])]
-
-
-def read_live(data: Any, schema: Schema) -> Table | None:
-    """Read one row or many for a stream, or return None if there are none."""
-    channels = len(schema.names)
-    is_row = isinstance(data, pd.Series) and (
-        channels > 1 or schema.names[0] in list(data.index[:3])
-    )
-    if hasattr(data, "_asdict") or isinstance(data, Mapping) or (is_row and schema.named):
-        data = [data]
-    if isinstance(data, list | tuple) and data and _is_record(data[0]):
-        records = [row._asdict() if hasattr(row, "_asdict") else dict(row) for row in data]
-        data = pd.DataFrame(records)
-        if hasattr(data, "Index") and "Index" not in schema.names:  # From DataFrame.itertuples.
-            data = data.set_index("Index")
-    elif is_row and channels > 1:
-        data = data.to_numpy()[None]
-    elif not hasattr(data, "columns") and not isinstance(data, pd.Series):
-        data = np.atleast_1d(data)
-        if data.ndim == 1 and data.size and channels > 1:
-            data = data[None]
-    table = _read_one(data, schema) if len(data) else None
-    return table if table and len(table.rows) else None
-
-
-def _is_record(row: Any) -> bool:
-    return hasattr(row, "_asdict") or isinstance(row, Mapping | pd.Series)
+    return [read_one(item, schema) for item in (data if is_many(data) else [data])]
 
 
 def head(data: Any, length: int) -> Any:
     """Return the earliest `length` rows of one series, as the same kind of object."""
     if not isinstance(data, pd.Series | pd.DataFrame):
         return data[:length]
-    order = _read_one(data, None).order
+    order = read_one(data, None).order
     return data.iloc[:length] if order is None else data.iloc[order[:length]]
 
 
-def _read_one(data: Any, schema: Schema | None) -> Table:
+def read_one(data: Any, schema: Schema | None) -> Table:
+    """Read one series, which sets the schema if there is none yet."""
     if isinstance(data, Table):
         return data
     if issparse(data):
@@ -175,9 +149,9 @@ def checked(table: Table) -> Table:
 
 
 def _as_matrix(data: Any) -> np.ndarray:
-    array = (
-        np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
-    )
+    if np.ma.isMaskedArray(data):
+        data = np.ma.filled(data.astype(float), np.nan)
+    array = np.asarray(data)
     if array.ndim not in (1, 2):
         raise ValueError(
             f"Expected an array of shape (rows,) or (rows, channels), got {array.shape}. "
