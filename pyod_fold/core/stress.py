@@ -87,9 +87,8 @@ class Term:
     @cached_property
     def shares(self) -> Tensor:
         """Its weight in the stress that counts at once, and in the stress that builds up."""
-        return torch.tensor([self.weight, self.weight * self.drive], dtype=torch.float32)[
-            :, None, None
-        ]
+        weights = [self.weight, self.weight * self.drive]
+        return torch.tensor(weights, dtype=torch.float32).view(2, 1, 1)
 
     def next_window(self, seen: int) -> int:
         """Return the first window that `seen` rows do not complete. Window n ends n strides in."""
@@ -138,10 +137,8 @@ class Baseline:
         usual = ordered[..., _RECENT // 2].maximum(trained.usual)
         leeway = (ordered[..., _RECENT - 4] - usual).mul_(0.5).maximum(trained.leeway)
 
-        count = measures.shape[1]
-        taken = torch.from_numpy(np.arange(every - skip, count + every - skip) // every).to(
-            usual.device
-        )
+        samples_so_far = (np.arange(measures.shape[1]) + every - skip) // every
+        taken = torch.from_numpy(samples_so_far).to(usual.device)
         latest = Norm(usual[:, -1:].clone(), leeway[:, -1:].clone())
         each = Norm(*(part.gather(1, taken.expand(len(part), -1)) for part in (usual, leeway)))
         return type(self)(recent[:, -_RECENT:].clone(), latest), each

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..backbones.base import Backbone, Trainer
 from ..backbones.dlinear import DLinear
@@ -38,9 +39,12 @@ _PAPER_WINDOW = 64
 _PAPER_PATCHES = 8
 _CONTEXT = 32
 _PATCHES = (1, 2, 8)
+_COSTLY_STRIDE = 32
+_BATCH = 2048
 _LEVEL_DRIVE = 25.0  # A drift is too faint to count at once, and shows only as it builds up.
-
-_SHAPES, _TEXTURES = 2048, 127  # Windows remembered per channel and length.
+_LEVEL_NEAR_GAPS = 0.25
+_SHAPES, _TEXTURES = 2048, 128  # Places in each channel's memory, at each length.
+_TEXTURE_FLOOR = 0.03
 _SEEDS = 3
 _LEAST_THRESHOLD = 0.6
 
@@ -114,8 +118,9 @@ class Fold:
                 yield replace(_linear_term(backbone, patch), weight=weight / len(patches))
             return
 
-        patch = min(backbone.horizon, backbone.context, 32 if backbone.is_costly else 4)
-        stride, batch = (max(patch, 32), 16) if backbone.is_costly else (patch, 2048)
+        # A costly backbone gets long patches, few passes and frequent reports of progress.
+        patch = min(backbone.horizon, backbone.context, _COSTLY_STRIDE if backbone.is_costly else 4)
+        stride, batch = (_COSTLY_STRIDE, 16) if backbone.is_costly else (patch, _BATCH)
         view, length = Sensitivity(probe, patch), backbone.context + patch
         term = Term(view, length, stride, stride, weight=weight, batch=batch)
         if probe.has_forecasts:
@@ -124,7 +129,7 @@ class Fold:
             return
         yield _no_surer_than_linear(term, patch, training, window)
         if backbone.uncertainty:
-            stride = max(4 * stride, 32)
+            stride = max(4 * stride, _COSTLY_STRIDE)  # Its variance takes several passes.
             weight = self.uncertainty_weight * WEIGHTS["doubt"]
             doubt = Doubt(probe, training.seed)
             yield Term(doubt, backbone.context, stride, stride, weight=weight, batch=batch // 2)
@@ -133,38 +138,36 @@ class Fold:
         weights = {name: self.uncertainty_weight * weight for name, weight in WEIGHTS.items()}
         if not self.uncertainty_weight:
             return
-        remembered = _SHAPES if training.channels <= 2 else _SHAPES // 8
+        shapes = _SHAPES if training.channels <= 2 else _SHAPES // 8
         for length in _lengths(window):
-            stride = max(min(8, length // 2), length // 8)
             share = 0.5 if length > 384 else 1.0  # The longest windows blur where a fault is.
-            shape = Shape.fit(training, length, remembered // (2 if length < 64 else 1) - 1)
-            yield Term(shape, length, stride, length, weight=share * weights["shape"])
-            texture = Texture.fit(training, length, _TEXTURES)
-            yield Term(
-                texture, length, stride, length, weight=share * weights["texture"], floor=0.03
+            term = partial(
+                Term, length=length, stride=max(min(8, length // 2), length // 8), span=length
             )
-        yield from level_terms(training, window, weights["level"], 0.25, _LEVEL_DRIVE)
+            # Short outlines come in fewer kinds. One place in a memory is kept blank.
+            shape = Shape.fit(training, length, (shapes // 2 if length < 64 else shapes) - 1)
+            yield term(shape, weight=share * weights["shape"])
+            texture = Texture.fit(training, length, _TEXTURES - 1)
+            yield term(texture, weight=share * weights["texture"], floor=_TEXTURE_FLOOR)
+        yield from level_terms(training, window, weights["level"], _LEVEL_NEAR_GAPS, _LEVEL_DRIVE)
         yield from relation_terms(training, window, weights["relation"])
 
     def _masking_terms(self, training: Training, window: int) -> list[Term]:
         probe = self._probe(training, window)
         context = probe.backbone.context
         patch = max(1, context // _PAPER_PATCHES)
-        weights = self.sensitivity_weight, self.uncertainty_weight
         lags = range(0, context - patch + 1, patch)
+        batch = 4 if probe.backbone.is_costly else _BATCH
+        term = partial(Term, length=context, stride=patch, span=patch, batch=batch, floor=None)
+        recipe = (
+            patch,
+            self.distance,
+            self.sensitivity_weight,
+            self.uncertainty_weight,
+            training.seed,
+        )
         return [
-            Term(
-                Masking(
-                    probe, context - lag - patch, patch, self.distance, *weights, training.seed
-                ),
-                context,
-                stride=patch,
-                span=patch,
-                lag=lag,
-                weight=1 / len(lags),
-                batch=4 if probe.backbone.is_costly else 2048,
-                floor=None,
-            )
+            term(Masking(probe, context - lag - patch, *recipe), lag=lag, weight=1 / len(lags))
             for lag in lags
         ]
 

@@ -15,7 +15,7 @@ from ..training import Sample
 from ..windows import Windows
 
 _FAR = 1e30
-_PRODUCT_VALUES = 1 << 21  # Small enough to stay in cache until it has been searched.
+_PRODUCT_VALUES = 1 << 21  # Small enough to stay in the shared cache until it has been searched.
 _NEIGHBOURHOOD = 16
 _ALIGNMENT = 16  # The matrix product is a third slower on ragged sizes.
 _SIEVE_SLOTS = 8  # Per fingerprint.
