@@ -16,6 +16,7 @@ from pyod.models.ts_od import TimeSeriesOD
 
 from darts_fold import FOLDScorer
 from pyod_fold import FOLD, CyFA, SpectralCyFA, score_fleet
+from pyod_fold.core.views.analog import Shape
 
 from .contenders import forecaster
 from .timing import seconds, telemetry
@@ -107,7 +108,8 @@ def fleet() -> None:
 
 def search() -> None:
     """Rate the analog search against a large float32 matrix product."""
-    memory = FOLD().fit(telemetry(50_000, 1))._model.terms[7].view.memory
+    views = [term.view for term in FOLD().fit(telemetry(50_000, 1))._model.terms]
+    memory = [view.memory for view in views if isinstance(view, Shape)][-1]
     _, size, width = memory.keys.shape
     queries, square = torch.randn(1, 50_000, width - 1), torch.randn(2048, 2048)
     nearest = partial(memory.nearest, queries, np.zeros((50_000, 2), dtype=int))
