@@ -46,6 +46,19 @@ def test_faults_in_training_cost_little_recall(kind, seed):
     assert recall(0.1) >= recall(0) - 0.05 >= 0.75
 
 
+def test_glitches_all_over_the_training_rows_are_not_learnt(kind):
+    rng, training = np.random.default_rng(0), waves(5000)
+    glitches = rng.choice(5000, 500, replace=False)
+    training[glitches, 0] += rng.choice([-1, 1], 500) * rng.uniform(2, 5, 500)
+    detector, (values, faults) = kind().fit(training), with_faults(30_000, seed=9)
+    flags = detector.predict(values)
+    assert np.mean([flags[rows].any() for rows in faults]) >= 0.9
+    assert detector.predict(waves(9000, seed=5)).mean() <= 0.005
+    assert (
+        detector.decision_scores_[glitches].mean() > detector.decision_function(waves(5000)).mean()
+    )
+
+
 def test_a_sentinel_value_in_training_does_not_blind_the_channel(kind, normal, faulty):
     training = normal.copy()
     training[700, 1] = -9.99e8

@@ -9,6 +9,7 @@ import torch
 
 from .calibration import calibrate
 from .focus import Focus
+from .glitches import without_glitches
 from .model import Model
 from .risk import Dynamics
 from .rows import Floats, Rows
@@ -70,8 +71,9 @@ class Fitted(NamedTuple):
 
 def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
     """Fit `method` on training series."""
+    mended = [without_glitches(rows) for rows in series]
     training = Training(
-        series, method.reads_user_units, settings.device, settings.seed, settings.verbose
+        mended, method.reads_user_units, settings.device, settings.seed, settings.verbose
     )
     _require_room(training, settings.window or SHORTEST_WINDOW)
     window = settings.window or min(method.window(training), training.longest_window)
@@ -94,8 +96,10 @@ def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
     )
     risks = normal = [
         score(replace(model, terms=recorded), rows, settings.verbose)
-        for rows, *recorded in zip(series, *playbacks, strict=True)
+        for rows, *recorded in zip(mended, *playbacks, strict=True)
     ]
+    if any(new is not old for new, old in zip(mended, series, strict=True)):
+        risks = [score(model, rows, settings.verbose) for rows in series]
     if training.suspect.any():
         normal = [score(model, rows, settings.verbose) for rows in training.without_suspects()]
     threshold = method.threshold(model, training, np.concatenate(normal))

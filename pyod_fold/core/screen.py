@@ -22,8 +22,8 @@ _COMPANY = 5  # References that must resemble a window. Faults of one kind are r
 _CUTS = 3.0 * 1.5 ** np.arange(12)  # In interquartile ranges from the median.
 _FAR_OUT = 10
 _ABSURD = 300  # Further out than any tail: a sentinel value or a glitch.
-_GAP = 0.25  # The most that lies between the bulk and a cut, as a share of what lies beyond.
-_MOST_FAULTY = 0.125  # Of the rows. They reach into about three times that share of windows.
+GAP = 0.25  # The most that lies between the bulk and a cut, as a share of what lies beyond.
+MOST_FAULTY = 0.125  # Of the rows. They reach into about three times that share of windows.
 _MOST_WANDER = 0.04
 _ROUTINE_EPISODES = 5
 
@@ -44,19 +44,19 @@ def suspect_rows(block: Block) -> Mask:
     for channel in np.flatnonzero(moves):
         readings = block.values[channel].cpu().numpy()
         excess = _excess(readings[:, None], floor=1e-12)
-        rows = _beyond_gap(excess, episode=1, apart=_LENGTH, most=_MOST_FAULTY)
+        rows = _beyond_gap(excess, episode=1, apart=_LENGTH, most=MOST_FAULTY)
         judged = np.ones(len(windows), dtype=bool) if incomplete is None else ~incomplete[channel]
         if judged.any():
             odd = _beyond_gap(
                 _excess(traits[channel, judged], floor=0.02),
                 episode=5,
                 apart=2,
-                most=3 * _MOST_FAULTY,
+                most=3 * MOST_FAULTY,
             )
             rows[windows.starts[judged][binary_dilation(odd)][:, None] + np.arange(_LENGTH)] = True
-        is_plain = rows.any() and rows.mean() < 5 * _MOST_FAULTY and _is_steady(readings[~rows])
+        is_plain = rows.any() and rows.mean() < 5 * MOST_FAULTY and _is_steady(readings[~rows])
         absurd = excess > _ABSURD
-        suspect[channel] = rows if is_plain else absurd & (absurd.mean() < _MOST_FAULTY / 4)
+        suspect[channel] = rows if is_plain else absurd & (absurd.mean() < MOST_FAULTY / 4)
     return suspect
 
 
@@ -88,7 +88,7 @@ def _beyond_gap(excess: np.ndarray, episode: int, apart: int, most: float) -> Ma
     above = len(peaks) - np.searchsorted(peaks, _CUTS, side="right")
     between = np.r_[len(peaks) - above[0], above[0] - above[1:]]
     # One or two peaks leave a gap by chance, unless they are very far out.
-    clear = (between < _GAP * above) & (above >= np.where(_CUTS < _FAR_OUT, 3, 1))
+    clear = (between < GAP * above) & (above >= np.where(_CUTS < _FAR_OUT, 3, 1))
     beyond: Mask = excess > (_CUTS[clear.argmax()] if clear.any() else np.inf)
     if beyond.mean() > most or _is_routine(excess, np.flatnonzero(beyond), apart):
         beyond[:] = False
