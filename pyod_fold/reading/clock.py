@@ -81,7 +81,7 @@ def read_clock(columns: list[pd.Series], date_order: str | None) -> Clock:
     if isinstance(column.dtype, pd.PeriodDtype):
         return Clock(pd.PeriodIndex(column).to_timestamp(), name)
     if column.dtype.kind in "iu" and column.between(19_000_101, 21_001_231).all():
-        days = pd.to_datetime(column, format="%Y%m%d", errors="coerce")
+        days = pd.to_datetime(column.astype(str), format="%Y%m%d", errors="coerce")
         column = days if days.notna().all() else column
     if column.dtype.kind in "iufmM":
         return Clock(pd.Index(column), name)
