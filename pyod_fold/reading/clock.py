@@ -38,7 +38,7 @@ class Clock(NamedTuple):
     def ticks(self) -> Ints:
         """The stamps as integers: microseconds, or millionths of a numeric clock's unit."""
         if isinstance(self.stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
-            return np.asarray(self.stamps.as_unit("us").values).view(np.int64)
+            return self.stamps.as_unit("us").astype(np.int64).to_numpy()
         numbers = self.stamps.to_numpy(float)
         is_fine_already = np.abs(numbers).max(initial=0) * TICKS_PER_UNIT > 9e18
         return (numbers * (1 if is_fine_already else TICKS_PER_UNIT)).round().astype(np.int64)
