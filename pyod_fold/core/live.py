@@ -40,10 +40,8 @@ class Live:
         moved = replace(self, waiting=waiting)
         if due > len(self.early):
             moved = moved._caught_up()
-        handed_out = self.handed_out + due
-        return replace(moved, early=moved.early[due:].copy(), handed_out=handed_out), moved.early[
-            :due
-        ]
+        scores, early = moved.early[:due], moved.early[due:].copy()
+        return replace(moved, early=early, handed_out=self.handed_out + due), scores
 
     def finish(self) -> Floats:
         """Return all remaining scores."""

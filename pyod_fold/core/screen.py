@@ -35,7 +35,7 @@ def suspect_rows(block: Block) -> Mask:
         return suspect
     windows = Windows(block, _LENGTH, range(0, len(block) - _LENGTH + 1, _STRIDE))
     picks = np.random.default_rng(0).permutation(len(windows))[:_REFERENCES]
-    references = _outlines(windows[picks])
+    references = windows[picks].outlines()
     traits = windows.map(lambda batch: _traits(batch, references)).cpu().numpy()
     incomplete = windows.incomplete(np.full(len(suspect), _LENGTH // 2))
 
@@ -60,14 +60,9 @@ def suspect_rows(block: Block) -> Mask:
     return suspect
 
 
-def _outlines(windows: Windows) -> Tensor:
-    segments = windows.segments(16)
-    return segments - segments.mean(-1, keepdim=True)
-
-
 def _traits(windows: Windows, references: Tensor) -> Tensor:
     """Describe windows in ways that no copy of a fault can make look usual."""
-    loneliness = ascending(torch.cdist(_outlines(windows), references), -1)[..., _COMPANY] / 4
+    loneliness = ascending(torch.cdist(windows.outlines(), references), -1)[..., _COMPANY] / 4
     bends = windows.over(windows.block.bends, 0, _LENGTH - 2)
     stillness = (pool(bends, 2).amin(-1) + 0.01).log() / 2
     level = windows.values.mean(-1)

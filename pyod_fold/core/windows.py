@@ -14,6 +14,7 @@ from .rows import Ints, Mask
 from .state import saved_as
 
 _BATCH_VALUES = 1 << 20
+OUTLINE_SEGMENTS = 16
 RECENT_ROWS = 64
 """A block always holds this many rows before a new window, or else the start of the series."""
 _HASH_BASE = 0x9E3779B97F4A7C15
@@ -153,6 +154,11 @@ class Windows:
             return pool(self.values, count)
         rows = self.block.values[:, at.start : at[-1] + self.length]
         return pool(rows, rows.shape[1] // width).unfold(1, count, at.step // width)
+
+    def outlines(self) -> Tensor:
+        """Return each window's segment means, less its level."""
+        segments = self.segments(OUTLINE_SEGMENTS)
+        return segments - segments.mean(-1, keepdim=True)
 
     def count(self, so_far: NDArray[np.int32], first: int = 0) -> NDArray[np.int32]:
         """Count the marks in each window, from their running count."""

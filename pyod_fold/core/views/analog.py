@@ -9,10 +9,9 @@ from torch import Tensor
 from .. import statistics
 from ..state import saved_as
 from ..training import Training
-from ..windows import Windows, pool
+from ..windows import OUTLINE_SEGMENTS, Windows, pool
 from .memory import Memory
 
-_SEGMENTS = 16
 _SHRINKAGE = 2
 _TEXTURE_RESOLUTION = 0.03  # Changes of a few percent are not worth whitening up to.
 
@@ -31,15 +30,15 @@ class Shape:
     @classmethod
     def fit(cls, training: Training, length: int, size: int) -> Self:
         """Remember up to `size` windows of `length` rows."""
-        sample = training.sample(length, size, max(1, length // (2 * _SEGMENTS)))
-        outlines = sample.windows.map(_outline)
+        sample = training.sample(length, size, max(1, length // (2 * OUTLINE_SEGMENTS)))
+        outlines = sample.windows.map(Windows.outlines)
         (loudness,) = statistics.quantiles(_loudness(outlines), sample.usable, 0.5)
         loudness = loudness.nan_to_num(0)
         return cls(loudness, Memory.fit(_levelled(outlines, loudness), sample))
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the distance to the nearest remembered outline."""
-        return self.memory.distance(_levelled(_outline(windows), self.loudness), windows)
+        return self.memory.distance(_levelled(windows.outlines(), self.loudness), windows)
 
 
 @saved_as("texture")
@@ -76,11 +75,6 @@ class Texture:
         """Return the whitened distance to the nearest remembered texture."""
         logs = _traits(windows).add_(self.offset).log_().sub_(self.centre)
         return self.memory.distance(logs @ self.whitening, windows)
-
-
-def _outline(windows: Windows) -> Tensor:
-    segments = windows.segments(_SEGMENTS)
-    return segments - segments.mean(-1, keepdim=True)
 
 
 def _loudness(outlines: Tensor) -> Tensor:
