@@ -46,8 +46,8 @@ _FOLD_ABLATIONS = {
     "no-sensitivity": partial(FOLD, sensitivity_weight=0),
     "no-uncertainty": partial(FOLD, uncertainty_weight=0),
     **{
-        f"no-{view.lower()}": partial(ablations.FOLDWithout, view)
-        for view in ("Shape", "Texture", "Level", "Relation")
+        f"no-{view}": partial(ablations.FOLDWithout, view)
+        for view in ("shape", "features", "level", "relation")
     },
     "no-fold": partial(FOLD, beta=0),
     "no-ode": partial(FOLD, alpha=0),

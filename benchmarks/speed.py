@@ -16,7 +16,7 @@ from pyod.models.ts_od import TimeSeriesOD
 
 from darts_fold import FOLDScorer
 from pyod_fold import FOLD, CyFA, SpectralCyFA, score_fleet
-from pyod_fold.core.views.analog import Shape
+from pyod_fold.core.views.analogs import ShapeDistance
 
 from .contenders import forecaster
 from .timing import seconds, telemetry
@@ -109,10 +109,10 @@ def fleet() -> None:
 def search() -> None:
     """Rate the analog search against a large float32 matrix product."""
     views = [term.view for term in FOLD().fit(telemetry(50_000, 1))._model.terms]
-    memory = [view.memory for view in views if isinstance(view, Shape)][-1]
-    _, size, width = memory.keys.shape
+    index = [view.index for view in views if isinstance(view, ShapeDistance)][-1]
+    *_, size, width = index.keys.shape
     queries, square = torch.randn(1, 50_000, width - 1), torch.randn(2048, 2048)
-    nearest = partial(memory.nearest, queries, np.zeros((50_000, 2), dtype=int))
+    nearest = partial(index.nearest, queries, np.zeros((2, 50_000), dtype=int))
     rate = 2 * 50_000 * size * width / seconds(nearest) / 1e9
     peak = 2 * 2048**3 / seconds(partial(torch.mm, square, square)) / 1e9
     print(f"search among {size}: {rate:.0f} of {peak:.0f} GFLOP/s ({rate / peak:.0%})")

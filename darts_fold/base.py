@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -12,8 +13,9 @@ from darts.ad.scorers.scorers import FittableAnomalyScorer
 from sklearn.base import clone
 
 from pyod_fold.base import Detector
+from pyod_fold.core.recipes.base import Recipe
+from pyod_fold.monitoring.report import Report, joined
 from pyod_fold.reading import Table
-from pyod_fold.report import Report, joined
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
 
@@ -86,7 +88,9 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
             marks = labels
             if tables and labels is not None and isinstance(_listed(labels)[0], TimeSeries):
                 pairs = zip(_listed(labels), tables, strict=True)
-                marks = [s.to_dataframe().loc[t.labels].iloc[:, column % s.width] for s, t in pairs]
+                marks = [
+                    s.to_dataframe().loc[t.row_names].iloc[:, column % s.width] for s, t in pairs
+                ]
             detector.set_threshold(threshold, false_alarms=false_alarms, data=tables, labels=marks)
         return self
 
@@ -108,8 +112,9 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         self, series: TimeSeries, pred_series: TimeSeries | None = None, **covariates: Any
     ) -> "Figure":
         """Draw one series with its risk, the threshold and the alarms."""
-        (report,) = self._reports([series], pred_series, covariates)
-        return report.plot()
+        from pyod_fold.monitoring.plots import plot_report
+
+        return plot_report(*self._reports([series], pred_series, covariates))
 
     def stream(self) -> Stream:
         """Start scoring a series live."""
@@ -138,10 +143,17 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     def _fit(self, series: Series, predictions: Series | None, covariates: dict[str, Any]) -> Self:
         names = list(_listed(series)[0].components)
         inputs = self._split(_tables(series, predictions, names, covariates))
-        self.detectors_: list[Detector] = [clone(self.detector).fit(tables) for tables in inputs]
-        self._names, self._in_pipeline = names, predictions is not None
+        in_pipeline, detectors = predictions is not None, [clone(self.detector) for _ in inputs]
+        for column, (detector, tables) in enumerate(zip(detectors, inputs, strict=True)):
+            detector._fit(tables, partial(self._recipe, detector, column, in_pipeline))
+        self.detectors_: list[Detector] = detectors
+        self._names, self._in_pipeline = names, in_pipeline
         self.width_trained_on, self._fit_called = len(names), True
         return self
+
+    def _recipe(self, detector: Any, column: int, in_pipeline: bool, tables: list[Table]) -> Recipe:
+        """Return the recipe for one of `detectors_`."""
+        return detector._recipe(tables)
 
     def _score(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
@@ -151,7 +163,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         cuts = np.cumsum([len(table.rows) for table in inputs[0]])[:-1]
         names = self._names if self.component_wise or len(self._names) == 1 else None
         scores = [
-            TimeSeries(table.labels, values, components=names, copy=False)
+            TimeSeries(table.row_names, values, components=names, copy=False)
             for table, values in zip(
                 inputs[0], np.split(np.column_stack(columns), cuts), strict=True
             )
@@ -245,12 +257,12 @@ def _side_by_side(reports: Sequence[Report]) -> Report:
         return reports[0]
     table = reports[0].table
     values = np.hstack([report.table.rows.values for report in reports])
-    names = [report.table.schema.names[0] for report in reports]
+    names = [report.table.layout.names[0] for report in reports]
     return Report(
         replace(
             table,
             rows=replace(table.rows, values=values),
-            schema=replace(table.schema, names=names),
+            layout=replace(table.layout, names=names),
         ),
         np.hstack([report.parts for report in reports]),
         np.any([report.flags for report in reports], axis=0),

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from darts import TimeSeries
 
-from pyod_fold.core.rows import Ints
-from pyod_fold.core.state import saved_as
-from pyod_fold.core.windows import Windows
+from pyod_fold.core.data.clock import Clock
+from pyod_fold.core.data.rows import Ints
+from pyod_fold.core.data.windows import Windows
 from pyod_fold.reading import Table
-from pyod_fold.reading.clock import TICKS_PER_UNIT
 
 from .series import column_order
 
@@ -23,15 +22,13 @@ class MissingCovariatesError(ValueError):
     """A backbone needs covariates that were not given, or that do not cover the data."""
 
 
-@saved_as("calendar")
 @dataclass(frozen=True)
-class Calendar:
+class Frequency:
     """Turns the core's integer times back into a Darts time index."""
 
     step: str | int
     """A pandas frequency, or the step of an integer index."""
     zone: Any = None
-    ticks_per_unit: int = 1
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -42,15 +39,15 @@ class Calendar:
             return cls(stamps.freqstr or stamps.inferred_freq or usual, stamps.tz)
         if stamps is None or table.rows.times is None:
             return cls(1)
-        return cls(max(1, int(np.median(np.diff(stamps)))), None, TICKS_PER_UNIT)
+        return cls(max(1, int(np.median(np.diff(stamps)))))
 
-    def around(self, ticks: Ints, before: int, after: int) -> tuple[pd.Index, Ints]:
+    def around(self, ticks: Ints, clock: Clock, before: int, after: int) -> tuple[pd.Index, Ints]:
         """Return an even index that reaches past `ticks` on both sides, and their places in it."""
         if isinstance(self.step, int):
-            times, step = ticks // self.ticks_per_unit, self.step
+            times, step = ticks // clock.ticks, self.step
             first, last = times.min() - before * step, times.max() + after * step
             return pd.RangeIndex(first, last + 1, step), (times - first) // step
-        if np.abs(ticks).max() < 1e9:
+        if clock.unit != "date":
             raise ValueError("This backbone was fitted with timestamps. Give the data its times.")
         stamps = pd.to_datetime(ticks, unit="us", utc=True).tz_convert(self.zone).tz_localize(None)
         offset = pd.tseries.frequencies.to_offset(self.step)
@@ -61,7 +58,7 @@ class Calendar:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Covariates:
     """A batch of contexts, placed on one time index."""
 
     model: Any
@@ -75,25 +72,27 @@ class Surroundings:
     def of(
         cls,
         model: Any,
-        calendar: Calendar | None,
+        frequency: Frequency | None,
         names: dict[str, list[str]],
         at: Windows,
         reach: int,
+        recalls: bool,
     ) -> Self:
-        """Gather what the model needs for the contexts `at` and `reach` rows after them."""
-        offered = at.block.covariates or {}
+        """Gather what the model needs for one series' contexts, and `reach` rows after them."""
+        offered = at.block.covariates[0] or {}
         given = dict.fromkeys((*KINDS, "static"))
         if model.uses_static_covariates:
             choices = (offered.get("static"), model.static_covariates)
             given["static"] = next(choice for choice in choices if choice is not None)
-        if calendar is None:
+        if frequency is None:
             return cls(model, pd.RangeIndex(at.length + reach), np.full(len(at), at.length), given)
 
-        index, lasts = calendar.around(
-            at.block.times[at.starts + at.length - 1], at.length - 1, reach
-        )
+        ticks = at.block.times[0, at.starts + at.length - 1].cpu().numpy()
+        index, lasts = frequency.around(ticks, at.block.clock, at.length - 1, reach)
         for kind, columns in names.items():
-            given[kind] = _on_index(available(model, kind, offered), columns, kind, index, reach)
+            given[kind] = _on_index(
+                available(model, kind, offered, recalls), columns, kind, index, reach
+            )
         return cls(model, index, lasts + 1, given)
 
     @cached_property
@@ -132,13 +131,10 @@ def needs(model: Any, kind: str) -> bool:
     return not made
 
 
-def available(model: Any, kind: str, offered: dict[str, Any]) -> TimeSeries:
-    """Return the covariates offered, or else those that the model kept from its training.
-
-    A pipeline moves on to other covariates without telling its scorers, so there only offers do.
-    """
+def available(model: Any, kind: str, offered: dict[str, Any], recalls: bool) -> TimeSeries:
+    """Return the covariates offered, or else, if it `recalls` them, those of the model's fit."""
     series = offered.get(kind)
-    if series is None and not offered.get("in_pipeline"):
+    if series is None and recalls:
         series = getattr(model, f"{kind}_covariate_series")
     if series is None:
         raise MissingCovariatesError(f"The backbone needs {kind} covariates. {_remedy(kind)}")
@@ -149,7 +145,7 @@ def available(model: Any, kind: str, offered: dict[str, Any]) -> TimeSeries:
 
 def trained_columns(model: Any, kind: str, offered: dict[str, Any]) -> list[str]:
     """Return the names of the covariates that the model takes, in its order."""
-    series = getattr(model, f"{kind}_covariate_series") or available(model, kind, offered)
+    series = getattr(model, f"{kind}_covariate_series") or available(model, kind, offered, False)
     return [name for name in series.components if not name.startswith("darts_enc_")]
 
 

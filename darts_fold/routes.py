@@ -16,12 +16,12 @@ import torch
 from darts import TimeSeries
 from torch import Tensor
 
-from .covariates import KINDS, Surroundings
+from .covariates import KINDS, Covariates
 
 _NETWORK_BATCH = 512
 
 
-def public(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
+def public(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Call `predict` on a list of series."""
     dtype = _numpy_dtype(model)
     static = around.given["static"]
@@ -51,7 +51,7 @@ def public(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
     return torch.from_numpy(np.stack([forecast.values() for forecast in forecasts])).to(contexts)
 
 
-def network(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
+def network(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Call a torch model's module in large batches."""
     from darts.utils.data.torch_datasets.utils import ModuleStage, PLModuleInput
 
@@ -84,7 +84,7 @@ def network(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
     return output.flatten(2).to(contexts)
 
 
-def tabular(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
+def tabular(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Build a regression model's lagged features, and call its estimator."""
     count, lags, static = len(contexts), model.lags, around.given["static"]
     parts: list[Any] = [contexts.cpu().numpy()[:, lags.get("target", [])]]
@@ -96,7 +96,7 @@ def tabular(model: Any, contexts: Tensor, around: Surroundings) -> Tensor:
     return torch.tensor(output).to(contexts)
 
 
-ROUTES: dict[str, Callable[[Any, Tensor, Surroundings], Tensor]] = {
+ROUTES: dict[str, Callable[[Any, Tensor, Covariates], Tensor]] = {
     "network": network,
     "tabular": tabular,
     "public": public,

@@ -1,10 +1,19 @@
 """The three scorers. Their methods are described in `darts_fold.base.Scorer`."""
 
+from dataclasses import replace
 from typing import Any
 
 from pyod_fold import FOLD, CyFA, SpectralCyFA
+from pyod_fold.core.backbones.linear import Linear
+from pyod_fold.core.backbones.probe import Pretrained, Probe
+from pyod_fold.core.data.rows import Rows
+from pyod_fold.core.recipes.base import Recipe
+from pyod_fold.hosts import is_darts
+from pyod_fold.reading import Table
 
 from .base import Scorer
+from .covariates import MissingCovariatesError
+from .pipeline import PipelineProbe, actuals
 
 
 class FOLDScorer(Scorer):
@@ -34,6 +43,35 @@ class FOLDScorer(Scorer):
         self, backbone: Any = "linear", *, component_wise: bool = False, **parameters: Any
     ) -> None:
         super().__init__(FOLD(backbone, **parameters), component_wise)
+
+    def _recipe(self, detector: Any, column: int, in_pipeline: bool, tables: list[Table]) -> Recipe:
+        """Have a pretrained backbone read every component's actuals, whatever is scored."""
+        try:
+            backbone = self._backbone(detector, in_pipeline, tables)
+        except MissingCovariatesError:
+            if not in_pipeline:
+                raise
+            # A pipeline keeps its covariates from the scorer, but its forecasts already hold them.
+            backbone = Linear.fit
+        if isinstance(backbone, Pretrained):
+            kind = PipelineProbe if in_pipeline else Probe
+            backbone = Pretrained(
+                backbone.backbone, [column] if self.component_wise else None, kind
+            )
+        return detector._recipe(tables, backbone)
+
+    def _backbone(self, detector: Any, in_pipeline: bool, tables: list[Table]) -> Any:
+        def read(rows: Rows) -> Rows:
+            values = rows.values if rows.inputs is None else rows.inputs
+            return replace(rows, values=actuals(rows) if in_pipeline else values, inputs=None)
+
+        whole = [replace(table, rows=read(table.rows)) for table in tables]
+        if not is_darts(detector.backbone):
+            return detector._backbone(whole)
+        from .backbone import prepare
+
+        # A pipeline moves on to other covariates without telling its scorers.
+        return prepare(detector.backbone, whole[0], detector._rows(whole), not in_pipeline)
 
 
 class CyFAScorer(Scorer):

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from darts import TimeSeries
 
-from pyod_fold.core.rows import Floats, Rows
-from pyod_fold.reading import Schema, Table, columns
-from pyod_fold.reading.clock import Clock
+from pyod_fold.core.data.rows import Floats, Rows
+from pyod_fold.reading import Layout, Table, columns
+from pyod_fold.reading.clock import Timestamps
 from pyod_fold.reading.table import checked
+
+from .pipeline import residuals
 
 
 def to_table(
@@ -17,10 +19,7 @@ def to_table(
 ) -> Table:
     """Return a series or, given a prediction, the residuals where the two overlap."""
     order = column_order(series, names)
-    inputs = None
-    if prediction is None:
-        values = _point_values(series)[:, order]
-    else:
+    if prediction is not None:
         if prediction.width != series.width:
             raise ValueError(
                 f"pred_series has {prediction.width} components and series has {series.width}. "
@@ -29,26 +28,24 @@ def to_table(
         series, prediction = series.slice_intersect(prediction), prediction.slice_intersect(series)
         if not len(series):
             raise ValueError("series and pred_series share no time step. Pass ones that overlap.")
-        is_renamed = set(prediction.components) != set(series.components)
-        actuals = _point_values(series)[:, order]
-        forecasts = _point_values(prediction)[
-            :, order if is_renamed else column_order(prediction, names)
-        ]
-        values, inputs = actuals - forecasts, np.hstack([actuals, forecasts])
-        covariates = covariates | {"in_pipeline": True}
     if series.static_covariates is not None:
         covariates = covariates | {"static": series.static_covariates}
     index = series.time_index
-    rows = Rows(values, Clock(index, index.name).ticks, inputs, prediction is not None, covariates)
-    return checked(Table(rows, Schema(list(names), True), index, index))
+    times = Timestamps(index, index.name)
+    rows = Rows(_point_values(series)[:, order], times.ticks, times.clock, covariates=covariates)
+    if prediction is not None:
+        is_renamed = set(prediction.components) != set(series.components)
+        order = order if is_renamed else column_order(prediction, names)
+        rows = residuals(rows, _point_values(prediction)[:, order])
+    return checked(Table(rows, Layout(list(names), True), index, index))
 
 
 def component(table: Table, column: int) -> Table:
     """Narrow a table to one component. A backbone still reads them all."""
     rows = table.rows
     inputs = rows.values if rows.inputs is None else rows.inputs
-    narrowed = replace(rows, values=rows.values[:, [column]], inputs=inputs, column=column)
-    return replace(table, rows=narrowed, schema=Schema([table.schema.names[column]], True))
+    narrowed = replace(rows, values=rows.values[:, [column]], inputs=inputs)
+    return replace(table, rows=narrowed, layout=Layout([table.layout.names[column]], True))
 
 
 def column_order(series: TimeSeries, names: list[str]) -> list[int] | slice:

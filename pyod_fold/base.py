@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,14 +12,14 @@ from pyod.models.base import BaseDetector
 from sklearn.utils.validation import check_is_fitted
 
 from . import parameters
-from .confidence import Verdicts
+from .confidence import Confidence
+from .core import scoring
 from .core import threshold as rules
-from .core.fit import Method, fit
-from .core.risk import channel_parts
-from .core.rows import Floats, Ints, Rows
-from .core.stream import channel_risks, score
+from .core.data.rows import Floats, Ints, Rows
+from .core.fit import fit
+from .core.recipes.base import Recipe
+from .monitoring.report import Report, joined
 from .reading import Table, is_many, read, read_training
-from .report import Report, joined
 from .saving import pack, unpack
 from .stream import Stream
 
@@ -84,7 +85,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         self.verbose = verbose
 
     @abstractmethod
-    def _method(self, tables: list[Table]) -> Method:
+    def _recipe(self, tables: list[Table]) -> Recipe:
         """Return the core's recipe for these parameters and training data."""
 
     def _rows(self, tables: list[Table]) -> list[Rows]:
@@ -100,10 +101,13 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
         If this fails or is interrupted, an earlier fit stays as it was.
         """
+        return self._fit(X, self._recipe)
+
+    def _fit(self, X: Any, recipe: Callable[[list[Table]], Recipe]) -> Self:
         parameters.check(self.__dict__, self._rules)
         tables = read_training(X)
         settings = parameters.settings(self.__dict__)
-        model, scores, threshold = fit(self._method(tables), self._rows(tables), settings)
+        model, scores, threshold = fit(recipe(tables), self._rows(tables), settings)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
 
         thresholder = None
@@ -119,7 +123,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         self.__dict__.update(
             cut,
             _model=model,
-            _schema=tables[0].schema,
+            _layout=tables[0].layout,
             _classes=2,
             _mu=float(restored.mean()),
             _sigma=float(restored.std()),
@@ -127,15 +131,15 @@ class Detector(BaseDetector):  # type: ignore[misc]
             n_features_in_=model.channels,
             window_size_=model.window,
             lookahead_=model.lookahead,
-            adaptation_=model.adaptation,
+            adaptation_=model.adaptation and model.adaptation.rows,
         )
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """Return one finite score per row. Higher is more anomalous."""
-        scores = [
-            table.restore(score(self._model, rows, self.verbose)) for table, rows in self._read(X)
-        ]
+        tables = self._read(X)
+        found = scoring.scores(self._model, self._rows(tables), self.verbose)
+        scores = [table.restore(each) for table, each in zip(tables, found, strict=True)]
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
     def predict(self, X: Any, return_confidence: bool = False) -> Any:
@@ -143,7 +147,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         scores = self.decision_function(X)
         labels = self._label(scores)
         if return_confidence:
-            return labels, Verdicts(self, labels).predict_confidence(scores)
+            return labels, Confidence(self, labels).predict_confidence(scores)
         return labels
 
     def predict_confidence(self, X: Any) -> Floats:
@@ -153,16 +157,16 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def predict_with_rejection(self, X: Any, T: float = 32, *args: Any, **kwargs: Any) -> Any:
         """Predict, with -2 for rows too uncertain to call. The arguments are PyOD's."""
         scores = self.decision_function(X)
-        verdicts = Verdicts(self, self._label(scores))
+        confidence = Confidence(self, self._label(scores))
         # With a whole T, PyOD's bounds overflow int64 on long series.
-        result = verdicts.predict_with_rejection(scores, float(T), *args, **kwargs)
-        self.rejection_threshold_ = verdicts.rejection_threshold_
+        result = confidence.predict_with_rejection(scores, float(T), *args, **kwargs)
+        self.rejection_threshold_ = confidence.rejection_threshold_
         return result
 
     def compute_rejection_stats(self, T: float = 32, *args: Any, **kwargs: Any) -> Any:
         """Return the expected rejection rate, its bound and the cost's bound, as PyOD does."""
         check_is_fitted(self)
-        return Verdicts(self).compute_rejection_stats(float(T), *args, **kwargs)
+        return Confidence(self).compute_rejection_stats(float(T), *args, **kwargs)
 
     def set_threshold(
         self,
@@ -217,36 +221,37 @@ class Detector(BaseDetector):  # type: ignore[misc]
         """Draw one series with its risk, the threshold and the alarms, and return the figure."""
         if is_many(X) and len(X) > 1:
             raise ValueError(f"plot draws one series, and got {len(X)}. Call it for each.")
-        return self.reports(X)[0].plot()
+        from .monitoring.plots import plot_report
+
+        return plot_report(self.reports(X)[0])
 
     def stream(self) -> Stream:
         """Start scoring a series live."""
         check_is_fitted(self)
-        return Stream(self._model, self._schema, self._covariates([], 0))
+        return Stream(self._model, self._layout, self._covariates([], 0))
 
     def reports(self, X: Any) -> list[Report]:
         """Score each series once, for callers that want its alarms, explanation and plot."""
-        reports = []
-        for table, rows in self._read(X):
-            risks = channel_risks(self._model, rows, self.verbose)
-            parts = np.concatenate([channel_parts(chunk) for chunk in risks])
-            scores = parts.sum(axis=1)
+        tables, reports = self._read(X), []
+        outputs = scoring.outputs(self._model, self._rows(tables), self.verbose)
+        for table, output in zip(tables, outputs, strict=True):
+            (scores,), (parts,) = output.scores, output.parts
             flags, severity = self._label(scores) > 0, scores / max(self.threshold_, 1e-12)
             limits = self.threshold_, self.lookahead_, self.window_size_
             reports.append(Report(table, parts, flags, severity, *limits))
         return reports
 
-    def _read(self, X: Any) -> list[tuple[Table, Rows]]:
+    def _read(self, X: Any) -> list[Table]:
         check_is_fitted(self)
-        tables, needed = read(X, self._schema), self._model.fewest_rows
+        tables, needed = read(X, self._layout), self._model.fewest_rows
         if (shortest := min(len(table.rows) for table in tables)) < needed:
             raise ValueError(
                 f"Scoring needs at least {needed} rows, and got {shortest}. "
                 "To score rows as they arrive, use stream()."
             )
         for table in tables:
-            self._model.standardiser.check_spacing(table.rows)
-        return list(zip(tables, self._rows(tables), strict=True))
+            self._model.scaler.spacing.check(table.rows)
+        return tables
 
     def _label(self, scores: Floats) -> Ints:
         if self._thresholder is None:

@@ -6,10 +6,10 @@ import numpy as np
 from pyod.models.base import BaseDetector
 from scipy.stats import binom
 
-from .core.rows import Floats, Ints
+from .core.data.rows import Floats, Ints
 
 
-class Verdicts(BaseDetector):  # type: ignore[misc]
+class Confidence(BaseDetector):  # type: ignore[misc]
     """A detector's training scores and labels for new rows, with a contamination that is a number.
 
     PyOD's statistics run on this, with the new rows' scores in the place of X.
@@ -21,7 +21,7 @@ class Verdicts(BaseDetector):  # type: ignore[misc]
         self.threshold_ = detector.threshold_
         self.labels_ = labels
 
-    def fit(self, X: Any, y: Any = None) -> "Verdicts":
+    def fit(self, X: Any, y: Any = None) -> "Confidence":
         """Do nothing: the detector is already fitted."""
         return self
 

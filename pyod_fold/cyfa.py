@@ -1,8 +1,8 @@
 """The two detectors that go by the name CyFA."""
 
 from .base import Detector
-from .core.methods.cycle import CycleAlignment
-from .core.methods.spectral import FrequencyAdaptation
+from .core.recipes.cyfa import CyFARecipe
+from .core.recipes.spectral import SpectralRecipe
 from .reading import Table
 
 
@@ -22,8 +22,8 @@ class CyFA(Detector):
     True
     """
 
-    def _method(self, tables: list[Table]) -> CycleAlignment:
-        return CycleAlignment()
+    def _recipe(self, tables: list[Table]) -> CyFARecipe:
+        return CyFARecipe()
 
 
 class SpectralCyFA(Detector):
@@ -41,5 +41,5 @@ class SpectralCyFA(Detector):
     True
     """
 
-    def _method(self, tables: list[Table]) -> FrequencyAdaptation:
-        return FrequencyAdaptation()
+    def _recipe(self, tables: list[Table]) -> SpectralRecipe:
+        return SpectralRecipe()

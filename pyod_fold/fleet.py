@@ -14,8 +14,8 @@ from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
+from .core.data.rows import Floats
 from .core.progress import progress
-from .core.rows import Floats
 from .parameters import check, one_of, whole
 from .reading import head
 

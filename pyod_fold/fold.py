@@ -1,18 +1,24 @@
 """The FOLD detector."""
 
-from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from sklearn.base import clone
 from torch import nn
 
 from .base import Detector
+from .core.backbones.base import Trainer
 from .core.backbones.module import Module
-from .core.methods.fold import BUILT_IN, Fold
-from .core.views.probes import DISTANCES
+from .core.backbones.probe import Pretrained
+from .core.recipes.base import Recipe
+from .core.recipes.fold import FoldRecipe
+from .core.recipes.fold_paper import PaperRecipe
+from .core.recipes.fold_parameters import BUILT_IN
+from .core.views.masking import DISTANCES
+from .hosts import darts_fold, is_darts
 from .parameters import AUTO, COMMON, NOT_NEGATIVE, Rule, is_number, one_of
 from .reading import Table
-from .saving import is_darts
+
+_RECIPES = {"surprise": FoldRecipe, "masking": PaperRecipe}
 
 
 class FOLD(Detector):
@@ -65,7 +71,7 @@ class FOLD(Detector):
             "a dict with the keys 'past', 'future' or 'static'",
             lambda value: isinstance(value, dict) and value.keys() <= {"past", "future", "static"},
         ),
-        "stress": one_of("surprise", "masking"),
+        "stress": one_of(*_RECIPES),
         "distance": one_of(*DISTANCES),
         "sensitivity_weight": NOT_NEGATIVE,
         "uncertainty_weight": NOT_NEGATIVE,
@@ -134,7 +140,7 @@ class FOLD(Detector):
         }
         return cls(**published | changes)
 
-    def _method(self, tables: list[Table]) -> Fold:
+    def _recipe(self, tables: list[Table], backbone: Pretrained | Trainer | None = None) -> Recipe:
         if not self.sensitivity_weight and not self.uncertainty_weight:
             raise ValueError("sensitivity_weight and uncertainty_weight cannot both be 0.")
         if self.covariates and not is_darts(self.backbone):
@@ -143,9 +149,8 @@ class FOLD(Detector):
             float(value) if is_number(value) else None
             for value in (self.alpha, self.beta, self.gamma)
         )
-        return Fold(
-            self._backbone(tables),
-            self.stress,
+        return _RECIPES[self.stress](
+            backbone or self._backbone(tables),
             self.distance,
             float(self.sensitivity_weight),
             float(self.uncertainty_weight),
@@ -154,15 +159,14 @@ class FOLD(Detector):
             self.threshold_rule,
         )
 
-    def _backbone(self, tables: list[Table]) -> Any:
+    def _backbone(self, tables: list[Table]) -> Pretrained | Trainer:
         if isinstance(self.backbone, str):
             return BUILT_IN[self.backbone]
         if is_darts(self.backbone):
-            return import_module("darts_fold.backbone").prepare(
-                self.backbone, tables, self._rows(tables)
-            )
+            return darts_fold("backbone").prepare(self.backbone, tables[0], self._rows(tables))
+        width = tables[0].rows.width
         context = int(self.window_size) if is_number(self.window_size) else None
-        return Module.freeze(self.backbone, tables[0].rows.width, context)
+        return Pretrained(Module.freeze(self.backbone, width, context))
 
     def _covariates(self, tables: list[Table], position: int) -> Any:
         if not is_darts(self.backbone):

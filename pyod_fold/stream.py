@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .core.data.rows import Floats
 from .core.live import Live
 from .core.model import Model
-from .core.rows import Floats
-from .reading import Schema, Table, read_live
+from .reading import Layout, Table, read_live
 from .saving import pack, unpack
 
 
@@ -20,10 +20,10 @@ class Stream:
     later refit of its detector does not affect it.
     """
 
-    def __init__(self, model: Model, schema: Schema, covariates: Any) -> None:
+    def __init__(self, model: Model, layout: Layout, covariates: Any) -> None:
         self._live: Live | None = Live.start(model)
         self._latest: int | None = None
-        self._schema = schema
+        self._layout = layout
         self.covariates = covariates
         self.device = str(model.device)
 
@@ -37,7 +37,7 @@ class Stream:
             raise ValueError(
                 "This stream ended with flush(). Start another with detector.stream()."
             )
-        table = read_live(rows, self._schema)
+        table = read_live(rows, self._layout)
         if table is None:
             return np.empty(0)
         latest = self._latest_after(table)
@@ -58,7 +58,7 @@ class Stream:
         is_late = self._latest is not None and times[0] < self._latest
         if is_late or (table.order is not None and (np.diff(table.order) < 0).any()):
             raise ValueError(
-                f"Time goes backwards at {table.labels[0]}. A stream takes rows in time order: "
+                f"Time goes backwards at {table.row_names[0]}. A stream takes rows in time order: "
                 "drop late rows, or sort the data and use decision_function."
             )
         return int(times[-1])

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
 from pyod_fold import FOLD
-from pyod_fold.core.views.probes import Doubt
+from pyod_fold.core.views.uncertainty import PredictiveDeviation
 
 TIMES = pd.date_range("2024", periods=900, freq="h")
 VALUES = (10 + waves(900, 2)).astype(np.float32)
@@ -91,8 +91,8 @@ def test_a_fitted_model_is_frozen_fast_and_saved(make, uncertainty):
     assert_finds_the_fault(scores, detector.threshold_)
     assert backbone_of(detector).route != "public"
     assert backbone_of(detector).uncertainty == uncertainty
-    doubts = [term.norm.usual for term in detector._model.terms if isinstance(term.view, Doubt)]
-    assert [bool(usual.any()) for usual in doubts] == [True] * bool(uncertainty)
+    terms = [term for term in detector._model.terms if isinstance(term.view, PredictiveDeviation)]
+    assert [bool(term.calibration.location.any()) for term in terms] == [True] * bool(uncertainty)
 
     loaded, stream = pickle.loads(pickle.dumps(detector)), detector.stream()
     assert_array_equal(loaded.decision_function(VALUES), scores)

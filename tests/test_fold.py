@@ -9,6 +9,9 @@ from torch import nn
 
 from benchmarks.synthetic import drifting, waves
 from pyod_fold import FOLD
+from pyod_fold.core.data.rows import Rows
+from pyod_fold.core.data.training import Training
+from pyod_fold.core.data.windows import Windows
 
 
 class Forecaster(nn.Module):
@@ -39,11 +42,51 @@ def test_the_solvers_give_the_same_scores(make, normal, faulty):
     assert_allclose(adaptive.decision_function(faulty), exact.decision_function(faulty), rtol=1e-5)
 
 
+def prominence(detector, values, rows):
+    """Return the highest score in `rows`, over the highest one well before them."""
+    scores = detector.fit(waves(2000)).decision_function(values)
+    return scores[rows].max() / scores[: rows.start - 600].max()
+
+
+def test_sensitivity_finds_a_small_spike_that_analogs_miss():
+    values, rows = waves(3000, seed=1), slice(2000, 2001)
+    values[rows] += 0.5
+
+    assert (
+        prominence(FOLD(), values, rows) > 1 > prominence(FOLD(sensitivity_weight=0), values, rows)
+    )
+
+
+def test_uncertainty_finds_a_lull_that_is_easy_to_forecast():
+    values, rows = waves(3000, seed=1), slice(2000, 2200)
+    values[rows] = waves(3000, noise=0.03)[rows]
+    assert (
+        prominence(FOLD(), values, rows) > 2 > prominence(FOLD(uncertainty_weight=0), values, rows)
+    )
+
+
 @pytest.mark.parametrize("make", [FOLD, FOLD.paper])
-@pytest.mark.parametrize("change", ["sensitivity_weight", "uncertainty_weight", "alpha", "beta"])
-def test_every_part_counts(make, change, normal):
-    whole, without = make().fit(normal[:600]), make(**{change: 0}).fit(normal[:600])
-    assert not np.allclose(whole.decision_scores_, without.decision_scores_, rtol=1e-3)
+def test_the_quadratic_term_ends_an_alarm_sooner(make):
+    values = waves(4000, seed=1)
+    values[1000:1040] += 4
+
+    def lingering(detector):
+        scores = detector.fit(waves(2000)).decision_function(values)
+        return scores[1600:1800].mean() / scores.max()
+
+    assert lingering(make()) < 0.5 * lingering(make(beta=0))
+
+
+def test_the_papers_stress_is_the_weighted_sum_of_its_two_terms():
+    def stress(delta, lambda_):
+        detector = FOLD.paper(sensitivity_weight=delta, uncertainty_weight=lambda_).fit(waves(600))
+        block = Training([Rows(waves(600))], False, torch.device("cpu"), 0, False).block
+        return detector._model.terms[0].view.measure(Windows(block, 64, range(0, 500, 7)))
+
+    sensitivity, uncertainty = stress(1, 0), stress(0, 1)
+    assert (sensitivity > 0).all()
+    assert (uncertainty < 0).any()  # A blanked patch has nothing for dropout to drop.
+    torch.testing.assert_close(stress(2, 30), 2 * sensitivity + 30 * uncertainty)
 
 
 @pytest.mark.parametrize("make", [FOLD, FOLD.paper])

@@ -6,21 +6,23 @@ from hypothesis import strategies as st
 from scipy.stats import expon
 
 from benchmarks.synthetic import contaminated, waves
-from pyod_fold.core import risk, threshold
+from pyod_fold.core import risk, scoring, threshold
 from pyod_fold.core.backbones.linear import Linear
-from pyod_fold.core.calibration import calibrate
+from pyod_fold.core.backbones.probe import Probe
+from pyod_fold.core.data.paa import paa, window_paa
+from pyod_fold.core.data.rows import Rows
+from pyod_fold.core.data.training import Training
+from pyod_fold.core.data.windows import Windows
 from pyod_fold.core.focus import Focus
 from pyod_fold.core.model import Model
 from pyod_fold.core.risk import Dynamics
-from pyod_fold.core.rows import Rows
-from pyod_fold.core.stream import score
-from pyod_fold.core.stress import Term
-from pyod_fold.core.training import Training
+from pyod_fold.core.statistics import Moments
+from pyod_fold.core.stress.calibration import calibrate
+from pyod_fold.core.stress.term import Grid, Term, Weight
 from pyod_fold.core.views.level import Level
-from pyod_fold.core.views.memory import Memory
-from pyod_fold.core.views.probes import LinearSensitivity, Probe, Sensitivity
+from pyod_fold.core.views.neighbours.index import NeighbourIndex
+from pyod_fold.core.views.sensitivity import LinearSensitivity, Sensitivity
 from pyod_fold.core.views.spectrum import dominant_period
-from pyod_fold.core.windows import Windows, pool
 
 from . import naive
 
@@ -32,7 +34,8 @@ def training_on(values):
 
 
 def integrate(stress, coefficients, solver):
-    return Dynamics(*coefficients, solver).integrate(torch.tensor(stress)[None], np.zeros(1))[0]
+    rows, start = torch.tensor(stress)[None, None], torch.zeros(1, 1).double()
+    return Dynamics(*coefficients, solver).integrate(rows, start, np.array([len(stress)]))[0][0, 0]
 
 
 @pytest.mark.parametrize("solver", ["exact", "adaptive"])
@@ -57,7 +60,8 @@ def test_the_scan_is_the_same_uncompiled(monkeypatch):
 
 
 def test_negative_stress_counts_as_none():
-    risks, _ = Dynamics(1, 1, 0.001).risks(-torch.ones(2, 1, 50), np.zeros(1))
+    stress, start = -torch.ones(1, 2, 1, 50), torch.zeros(1, 1).double()
+    risks, _ = Dynamics(1, 1, 0.001).risk(stress, start, np.array([50]))
     assert not risks.any()
 
 
@@ -65,11 +69,11 @@ def test_negative_stress_counts_as_none():
 def test_the_search_finds_the_nearest_window_that_shares_no_row(values):
     training = training_on(values)
     sample = training.sample(16, 60)
-    memory = Memory.fit(sample.windows.values, sample)
+    index = NeighbourIndex.fit(sample.windows.values, sample)
     queries = Windows(training.block, 16, range(0, len(values) - 15, 3))
     apart = abs(queries.starts[:, None] - sample.windows.starts) >= 16
-    for channel, found in enumerate(memory.distance(queries.values, queries)):
-        features = queries.values[channel].numpy(), sample.windows.values[channel].numpy()
+    for channel, found in enumerate(index.distance(queries.values, queries)[0]):
+        features = queries.values[0, channel].numpy(), sample.windows.values[0, channel].numpy()
         np.testing.assert_allclose(found, naive.nearest_distances(*features, apart), atol=1e-5)
 
 
@@ -79,7 +83,7 @@ def test_evenly_spaced_windows_equal_picked_ones(length, step, first):
     even = Windows(block, length, range(first, 200 - length, step))
     picked = Windows(block, length, even.starts)
     torch.testing.assert_close(even.values, picked.values)
-    torch.testing.assert_close(even.segments(16), pool(picked.values, 16))
+    torch.testing.assert_close(window_paa(even, 16), paa(picked.values, 16))
 
 
 @pytest.mark.parametrize("patch", [1, 2, 8])
@@ -87,16 +91,16 @@ def test_closed_form_sensitivity_equals_masked_passes(patch):
     training = training_on(waves(600, 2))
     backbone = Linear.fit(training, 32, 8)
     windows = Windows(training.block, 32 + patch, range(0, 500, 3))
-    by_passes = Sensitivity(Probe.fit(backbone, training), patch).measure(windows)
+    by_passes = Sensitivity(Probe.of(backbone, training), patch).measure(windows)
     torch.testing.assert_close(LinearSensitivity.of(backbone, patch).measure(windows), by_passes)
 
 
 def test_a_row_gets_the_mean_of_the_windows_that_cover_it():
     values = waves(300)
     training = training_on(values)
-    term, _ = calibrate(Term(Level(torch.ones(1, 1)), 16, 4, 16, floor=None), training)
-    parts = [term], torch.ones(1, 1), Dynamics(0, 0, 0), Focus(1, 0)
-    stress = score(Model(training.standardiser, *parts, 16, 15, None), Rows(values)) ** 2
+    term, _ = calibrate(Term(Level(torch.ones(1)), Grid(16, 4, 16), Weight(), None), training)
+    parts = [term], torch.ones(1, 1, 1), Dynamics(0, 0, 0), Focus(1, 0)
+    stress = scoring.scores(Model(training.scaler, *parts, 16, 15, None), [Rows(values)])[0] ** 2
 
     standard, ends, rows = (
         (values - values.mean()) / values.std(),
@@ -116,7 +120,7 @@ def test_focus_narrows_an_alarm_and_keeps_the_order():
 
 def test_the_screen_finds_faults_and_spares_routine():
     values = contaminated(5000, 0.1)
-    assert training_on(values).suspect[0, (values != waves(5000))[:, 0]].mean() > 0.95
+    assert training_on(values).suspect[0, 0, (values != waves(5000))[:, 0]].float().mean() > 0.95
     nightly = waves(5000)
     nightly[100::288] += 8
     assert not training_on(nightly).suspect.any()
@@ -136,4 +140,15 @@ def test_the_tail_fit_extrapolates_and_survives_ties():
 
 
 def test_the_papers_threshold():
-    assert threshold.peak_threshold([np.array([0, 2, 1, 2.0]), np.array([2.0, 0])], 2) == 2.1
+    """The windows' peaks are 0 to 1,000, each beside three zeros, and split over two runs."""
+    scores = np.kron(np.random.default_rng(0).permutation(1001), [0, 1, 0, 0])
+    assert threshold.peak_threshold(np.split(scores, [400]), 4) == pytest.approx(1.05 * 990)
+
+
+def test_a_linear_backbone_can_be_updated_from_its_moments():
+    windows, usable = training_on(waves(600, 2)).sample(40, 500)
+    centred = windows.values - windows.values[..., :32].mean(-1, keepdim=True)
+    first, second = map(Moments.of, centred.split(300, 2), usable.split(300, 2))
+    whole = Linear.solve(Moments.of(centred, usable), 32)
+    torch.testing.assert_close(Linear.solve(first + second, 32).weights, whole.weights)
+    assert not torch.allclose(Linear.solve(first, 32).weights, whole.weights, atol=1e-3)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rows import Floats, Mask
+from .data.rows import Floats, Mask
 
 _BLAMED = 0.25  # Of the leading channel's part.
 

@@ -1,51 +1,28 @@
-"""Fit any method: build its terms, learn their norms, score the training rows, set a threshold."""
+"""Fit any recipe: build its terms, calibrate them, score the training rows, set a threshold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from .calibration import calibrate
+from . import scoring
+from .data.glitches import without_glitches
+from .data.rows import Floats, Rows
+from .data.training import Training
 from .focus import Focus
-from .glitches import without_glitches
 from .model import Model
-from .risk import Dynamics
-from .rows import Floats, Rows
-from .stream import score
-from .stress import Term
-from .training import Training
+from .recipes.base import Recipe
+from .stress.calibration import calibrate
+from .stress.drift import Adaptation
+from .stress.term import FittedTerm, Grid, Weight
 from .views.level import FirstMove
 
 MOST_LOOKAHEAD = 512
 SHORTEST_WINDOW = 8
 _SWITCH_WEIGHT = 0.01
 _STUCK_WEIGHT = 0.025
-
-
-class Method(Protocol):
-    """What sets one detector apart from another."""
-
-    @property
-    def reads_user_units(self) -> bool:
-        """Whether a view needs the rows as the user gave them."""
-
-    @property
-    def is_focused(self) -> bool:
-        """Whether alarms are narrowed to the heart of each incident."""
-
-    def window(self, training: Training) -> int:
-        """Choose the longest window."""
-
-    def terms(self, training: Training, window: int) -> list[Term]:
-        """Fit the views."""
-
-    def dynamics(self, window: int) -> Dynamics:
-        """Choose how stress builds up into risk."""
-
-    def threshold(self, model: Model, training: Training, scores: Floats) -> float:
-        """Choose a threshold without labels, from the training scores with faults left out."""
 
 
 @dataclass(frozen=True)
@@ -69,42 +46,42 @@ class Fitted(NamedTuple):
     threshold: float
 
 
-def fit(method: Method, series: Sequence[Rows], settings: Settings) -> Fitted:
-    """Fit `method` on training series."""
+def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
+    """Fit `recipe` on training series."""
     mended = [without_glitches(rows) for rows in series]
     training = Training(
-        mended, method.reads_user_units, settings.device, settings.seed, settings.verbose
+        mended, recipe.reads_user_units, settings.device, settings.seed, settings.verbose
     )
     _require_room(training, settings.window or SHORTEST_WINDOW)
-    window = settings.window or min(method.window(training), training.longest_window)
+    window = settings.window or min(recipe.window(training), training.longest_window)
     with torch.no_grad():
-        calibrated = [calibrate(term, training) for term in method.terms(training, window)]
+        calibrated = [calibrate(term, training) for term in recipe.terms(training, window)]
     terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
     wanted = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     allowed = min(wanted, window)
-    reach = allowed // 3 if method.is_focused else 0
+    reach = allowed // 3 if recipe.is_focused else 0
     model = Model(
-        training.standardiser,
+        training.scaler,
         terms,
         _channel_weights(training),
-        method.dynamics(window),
+        recipe.dynamics(window),
         Focus(np.inf, reach),
         window,
-        min(allowed, reach + max(term.lookahead for term in terms)),
-        (settings.adaptation or _adaptation(training)) if settings.adapts else None,
+        min(allowed, reach + max(term.grid.lookahead for term in terms)),
+        Adaptation(settings.adaptation or _adaptation(training)) if settings.adapts else None,
     )
     risks = normal = [
-        score(replace(model, terms=recorded), rows, settings.verbose)
+        scoring.scores(replace(model, terms=recorded), [rows], settings.verbose)[0]
         for rows, *recorded in zip(mended, *playbacks, strict=True)
     ]
     if any(new is not old for new, old in zip(mended, series, strict=True)):
-        risks = [score(model, rows, settings.verbose) for rows in series]
+        risks = scoring.scores(model, series, settings.verbose)
     if training.suspect.any():
-        normal = [score(model, rows, settings.verbose) for rows in training.without_suspects()]
-    threshold = method.threshold(model, training, np.concatenate(normal))
+        normal = scoring.scores(model, list(training.without_suspects()), settings.verbose)
+    threshold = recipe.threshold(model, training, np.concatenate(normal))
     focus = Focus(threshold, reach)
-    if training.standardiser.constant.any():
+    if training.scaler.constant.any():
         model = replace(model, terms=[*terms, _first_move_term(model, training, threshold)])
     return Fitted(
         replace(model, focus=focus), [risk * focus.gain(risk) for risk in risks], threshold
@@ -125,13 +102,13 @@ def _require_room(training: Training, window: int) -> None:
     )
 
 
-def _first_move_term(model: Model, training: Training, threshold: float) -> Term:
+def _first_move_term(model: Model, training: Training, threshold: float) -> FittedTerm:
     """Report a constant channel's first move for certain, however little the channel counts."""
-    constant = training.standardiser.constant
+    constant = training.scaler.constant
     stress = model.dynamics.sudden_stress(1.2 * threshold or 1.0)
-    weight = stress / float(model.channel_weights[constant.argmax()])
-    whole = np.zeros(len(constant), dtype=np.int64)
-    return Term(FirstMove(constant), 1, 1, 1, weight=weight, floor=None, tolerance=whole)
+    weight = stress / float(model.channel_weights[constant][0])
+    whole = torch.zeros_like(constant, dtype=torch.int64)
+    return FittedTerm(FirstMove(constant), Grid(1, 1, 1), Weight(weight), None, whole)
 
 
 def _adaptation(training: Training) -> int:
@@ -141,6 +118,7 @@ def _adaptation(training: Training) -> int:
 
 def _channel_weights(training: Training) -> torch.Tensor:
     """Count on/off channels for little beside measurements: switches are thrown on purpose."""
-    kinds = training.standardiser
-    weights = np.select([kinds.constant, kinds.two_valued], [_STUCK_WEIGHT, _SWITCH_WEIGHT], 1.0)
-    return torch.tensor(weights / weights.max(), dtype=torch.float32).to(training.device)[:, None]
+    kinds = training.scaler
+    weights = torch.ones_like(kinds.scale).masked_fill_(kinds.two_valued, _SWITCH_WEIGHT)
+    weights.masked_fill_(kinds.constant, _STUCK_WEIGHT)
+    return (weights / weights.max()).float()

@@ -10,14 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from .rows import Floats
-from .state import saved_as
+from .data.rows import Floats
 
 _HEART = 0.55  # Of the nearby peak.
 _BAND = 0.85  # Of the threshold.
 
 
-@saved_as("focus")
 @dataclass(frozen=True)
 class Focus:
     """Fixed at fit, so that moving the threshold later leaves the scores alone."""

@@ -8,16 +8,14 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from .data.training import Training
 from .progress import progress
-from .state import saved_as
-from .training import Training
 
 _HELD_OUT = 8  # One window in this many.
 _PATIENCE = 2
 _WORTHWHILE = 0.98
 
 
-@saved_as("layer")
 @dataclass
 class Layer:
     """An affine map of the last axis. Unlike `torch.nn`, it leaves the global seed alone."""

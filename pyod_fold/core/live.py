@@ -1,18 +1,18 @@
-"""Feed a cursor row by row, doing the work only when a score falls due."""
+"""Feed the engine one series row by row, doing the work only when a score falls due."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from .data.batch import Batch
+from .data.rows import Floats, Rows
+from .engine import State, step
+from .fit import MOST_LOOKAHEAD
 from .model import Model
-from .risk import system_risk
-from .rows import Floats, Rows
-from .state import saved_as
-from .stream import Cursor
+from .output import Output
 
 
-@saved_as("live")
 @dataclass(frozen=True)
 class Live:
     """Hands out each score exactly `lookahead` rows after its row.
@@ -20,38 +20,55 @@ class Live:
     A long window settles a whole stride of rows at once, so most arrivals only join a short queue.
     """
 
-    cursor: Cursor
+    state: State
     waiting: Rows | None
-    """Rows that the cursor has not been given yet."""
-    early: Floats
-    """Scores that are final but not yet due."""
+    """Rows that the engine has not been given yet."""
+    final: Output
+    """The output of the engine's last steps."""
+    used: int
+    """How many of its rows have been handed out."""
     handed_out: int
 
     @classmethod
     def start(cls, model: Model) -> Self:
         """Stand before the first row."""
-        return cls(Cursor.start(model), None, np.empty(0), 0)
+        state = State.start(model)
+        return cls(state, None, _step(state, _no_rows(model))[1], 0, 0)
 
     def update(self, rows: Rows) -> tuple[Self, Floats]:
         """Take in rows, and return the scores that are now due."""
-        waiting = rows.following(self.waiting)
-        arrived = self.cursor.seen + len(waiting)
-        due = max(0, arrived - self.cursor.model.lookahead - self.handed_out)
-        moved = replace(self, waiting=waiting)
-        if due > len(self.early):
+        moved = self._caught_up() if self.waiting and self.waiting.clock != rows.clock else self
+        waiting = rows.following(moved.waiting)
+        arrived = int(moved.state.seen[0]) + len(waiting)
+        due = max(0, arrived - self.state.model.lookahead - self.handed_out)
+        moved = type(self)(moved.state, waiting, moved.final, moved.used, self.handed_out)
+        if moved.used + due > len(moved.final):
             moved = moved._caught_up()
-        scores, early = moved.early[:due], moved.early[due:].copy()
-        return replace(moved, early=early, handed_out=self.handed_out + due), scores
+        final, used = moved.final, moved.used + due
+        scores = final.scores[0, moved.used : used].copy()
+        if used > MOST_LOOKAHEAD:  # Dropping rows costs a copy, so let some gather.
+            final, used = final.after(used), 0
+        return type(self)(moved.state, moved.waiting, final, used, self.handed_out + due), scores
 
     def finish(self) -> Floats:
         """Return all remaining scores."""
         moved = self._caught_up()
-        _, risks = moved.cursor.advance(Rows(np.empty((0, 0))), ends=True)
-        return np.concatenate([moved.early, system_risk(risks)])
+        _, rest = _step(moved.state, _no_rows(self.state.model), ends=True)
+        return Output.join([moved.final, rest]).scores[0]
 
     def _caught_up(self) -> Self:
-        cursor, scores = self.cursor, [self.early]
-        for chunk in self.waiting.chunks(cursor.model.chunk) if self.waiting else ():
-            cursor, risks = cursor.advance(chunk)
-            scores.append(system_risk(risks))
-        return replace(self, cursor=cursor, waiting=None, early=np.concatenate(scores))
+        state, outputs = self.state, []
+        for chunk in self.waiting.chunks(state.model.chunk) if self.waiting else ():
+            state, output = _step(state, chunk)
+            outputs.append(output)
+        if self.used < len(self.final) or not outputs:
+            outputs.insert(0, self.final.after(self.used))
+        return type(self)(state, None, Output.join(outputs), 0, self.handed_out)
+
+
+def _step(state: State, rows: Rows, ends: bool = False) -> tuple[State, Output]:
+    return step(state, Batch.of([rows], state.model.device, ends))
+
+
+def _no_rows(model: Model) -> Rows:
+    return Rows(np.empty((0, model.channels)))

@@ -3,42 +3,52 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from .data.rows import Ints
+from .data.scaler import Scaler
 from .focus import Focus
 from .risk import Dynamics
-from .standardise import Standardiser
-from .state import saved_as
-from .stress import Term
-from .windows import RECENT_ROWS
+from .stress.drift import Adaptation
+from .stress.term import FittedTerm
 
 _CHUNK_VALUES = 1 << 17
 _SHORTEST_CHUNK = 2048
 
 
-@saved_as("model")
 @dataclass(frozen=True)
 class Model:
     """Frozen, so that any number of threads and streams can share it."""
 
-    standardiser: Standardiser
-    terms: list[Term]
+    scaler: Scaler
+    terms: list[FittedTerm]
     channel_weights: Tensor
     dynamics: Dynamics
     focus: Focus
     window: int
     lookahead: int
-    adaptation: int | None
+    adaptation: Adaptation | None
 
     @property
     def view_lookahead(self) -> int:
         """The part of the look-ahead that is left for the views."""
         return self.lookahead - self.focus.reach
 
-    def first_row(self, term: Term, window: int) -> int:
-        """Return the first row that one of a term's windows speaks for."""
-        return window * term.stride - 1 - min(term.lookahead, self.view_lookahead)
+    def next_windows(self, seen: Ints) -> Ints:
+        """Return, as (terms, series), the first window that `seen` rows do not complete."""
+        strides, first_windows, _ = self._grids
+        return np.maximum(seen // strides + 1, first_windows)
+
+    def first_rows(self, windows: Ints) -> Ints:
+        """Return the first row that each of (terms, series) windows speaks for."""
+        strides, _, lookaheads = self._grids
+        return windows * strides - 1 - lookaheads
+
+    def settled(self, next_windows: Ints, seen: Ints) -> Ints:
+        """Return the first row of each series that a window to come can still speak for."""
+        return np.minimum(seen, self.first_rows(next_windows).min(0))
 
     @property
     def device(self) -> torch.device:
@@ -48,21 +58,37 @@ class Model:
     @property
     def channels(self) -> int:
         """The number of channels."""
-        return len(self.channel_weights)
+        return self.channel_weights.shape[1]
 
     @cached_property
     def history(self) -> int:
-        """How many past rows the views need."""
-        return max(RECENT_ROWS, *(term.length for term in self.terms))
+        """How many past rows a step needs."""
+        reaches = (max(term.grid.length, term.weight.gap_reach + 1) for term in self.terms)
+        return max(self.lookahead, *reaches)
+
+    @cached_property
+    def pending(self) -> int:
+        """How many rows can hold stress that is not yet final.
+
+        With little look-ahead, a window speaks for rows that have yet to arrive.
+        """
+        return self.lookahead + 2 * max(term.grid.stride for term in self.terms)
 
     @property
     def fewest_rows(self) -> int:
         """The shortest series that is worth scoring: one that half of the views can read."""
-        first_ends = sorted(-(-term.length // term.stride) * term.stride for term in self.terms)
+        first_ends = sorted(term.grid.first_window * term.grid.stride for term in self.terms)
         return first_ends[(len(first_ends) - 1) // 2]
 
     @cached_property
     def chunk(self) -> int:
-        """How many rows to work on at once, which bounds the memory used."""
-        rows = max(_SHORTEST_CHUNK, _CHUNK_VALUES // self.channels)
-        return min([rows, *(term.batch * term.stride for term in self.terms if term.batch)])
+        """How many rows, over all series, to work on at once. It bounds the memory used."""
+        grids = (term.grid for term in self.terms)
+        limits = (grid.most_at_once * grid.stride for grid in grids if grid.most_at_once)
+        return min([max(_SHORTEST_CHUNK, _CHUNK_VALUES // self.channels), *limits])
+
+    @cached_property
+    def _grids(self) -> Ints:
+        grids = (term.grid for term in self.terms)
+        facts = [(g.stride, g.first_window, min(g.lookahead, self.view_lookahead)) for g in grids]
+        return np.array(facts).T[..., None]

@@ -10,19 +10,16 @@ The two solvers differ only in how they find h, and share the scan.
 
 from dataclasses import dataclass
 
-import numba
-import numpy as np
 import torch
 from torch import Tensor
 
-from .rows import Floats
-from .state import saved_as
+from .data.rows import Floats, Ints
+from .kernels import compiled
 
 _SATURATED = 20.0  # tanh(20) is 1 in float64.
 _TINY = 1e-150
 
 
-@saved_as("dynamics")
 @dataclass(frozen=True)
 class Dynamics:
     """The coefficients of the fold equation, and how to solve it."""
@@ -34,16 +31,15 @@ class Dynamics:
     adds_present: bool = True
     """Whether a row's risk holds its own stress beside what has built up: sqrt(S + z**2)."""
 
-    def risks(self, stress: Tensor, start: Floats) -> tuple[Floats, Floats]:
-        """Return each channel's risk in each row, and the last z.
+    def risk(self, stress: Tensor, start: Tensor, lengths: Ints) -> tuple[Tensor, Tensor]:
+        """Return each channel's risk in each row, and z after each series' last row.
 
-        `stress` is (2, channels, rows): what counts at once, and what drives the equation.
+        `stress` is (series, 2, channels, rows): what counts at once, and what drives the equation.
         """
         # Negative stress would send z to minus infinity in finite time.
-        present, driving = stress.double().clamp_(min=0)
-        z = self.integrate(driving, start)
-        risks = np.sqrt(present.cpu().numpy() + z * z) if self.adds_present else z
-        return risks, z[:, -1].copy()
+        present, driving = stress.double().clamp_(min=0).unbind(1)
+        z, last = self.integrate(driving, start, lengths)
+        return (present.addcmul(z, z).sqrt_() if self.adds_present else z), last
 
     def sudden_stress(self, risk: float) -> float:
         """Return a stress that takes the risk from 0 to at least `risk` within one row."""
@@ -51,25 +47,27 @@ class Dynamics:
             return risk**2
         return (risk * (1 + self.gamma) + self.beta * risk**2) / self.alpha
 
-    def integrate(self, stress: Tensor, start: Floats) -> Floats:
-        """Return z after each row of `stress`, which is float64 and not negative."""
+    def integrate(self, stress: Tensor, start: Tensor, lengths: Ints) -> tuple[Tensor, Tensor]:
+        """Return z after each row of `stress`, which is float64 and not negative, and the last."""
         drive = stress * self.alpha
         k = (drive * self.beta).add_(self.gamma**2 / 4).sqrt_().clamp_(min=_TINY)
         adaptive = self.solver == "adaptive" or (self.solver == "auto" and stress.is_cuda)
         h = _adaptive_step(k) if adaptive else k.tanh().div_(k)
-        drives, steps = (part.contiguous().cpu().numpy() for part in (drive, h))
-        _scan(drives, steps, start, float(self.beta), float(self.gamma))
-        return steps
+        drive, path, last = (part.contiguous().cpu() for part in (drive, h, start.clone()))
+        _scan(
+            drive.numpy(), path.numpy(), last.numpy(), lengths, float(self.beta), float(self.gamma)
+        )
+        return path.to(stress.device), last.to(stress.device)
 
 
-def system_risk(risks: Floats) -> Floats:
-    """Combine (channels, rows) as a Euclidean norm: one channel stands out, and many add up."""
-    return np.sqrt(np.einsum("ct,ct->t", risks, risks))
+def system_risk(risk: Tensor) -> Tensor:
+    """Combine the channels as a Euclidean norm: one stands out, and many add up."""
+    return risk[:, 0] if risk.shape[1] == 1 else risk.square().sum(1).sqrt_()
 
 
-def channel_parts(risks: Floats) -> Floats:
-    """Split the system risk among the channels, as (rows, channels)."""
-    return (risks**2 / np.maximum(system_risk(risks), _TINY)).T
+def channel_parts(risk: Tensor) -> Tensor:
+    """Split the system risk among the channels."""
+    return risk.square().div_(system_risk(risk).clamp(min=_TINY)[:, None])
 
 
 def _adaptive_step(k: Tensor) -> Tensor:
@@ -89,15 +87,19 @@ def _adaptive_step(k: Tensor) -> Tensor:
     return solution[1] * tame / k
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
-def _scan(drive: Floats, steps: Floats, start: Floats, beta: float, gamma: float) -> None:
-    """Overwrite each row's h with the risk after that row."""
-    for channel in range(drive.shape[0]):
-        z = start[channel]
-        for row in range(drive.shape[1]):
-            h = steps[channel, row]
-            leak = h * gamma / 2
-            z = ((1 - leak) * z + h * drive[channel, row]) / (h * beta * z + 1 + leak)
-            if z < _TINY:  # A risk left to decay would turn denormal, and slow every step.
-                z = 0.0
-            steps[channel, row] = z
+@compiled
+def _scan(
+    drive: Floats, steps: Floats, state: Floats, lengths: Ints, beta: float, gamma: float
+) -> None:
+    """Overwrite each row's h with z after that row, and `state` with the last z."""
+    for series in range(drive.shape[0]):
+        for channel in range(drive.shape[1]):
+            z, drives, path = state[series, channel], drive[series, channel], steps[series, channel]
+            for row in range(lengths[series]):
+                h = path[row]
+                leak = h * gamma / 2
+                z = ((1 - leak) * z + h * drives[row]) / (h * beta * z + 1 + leak)
+                if z < _TINY:  # A risk left to decay would turn denormal, and slow every step.
+                    z = 0.0
+                path[row] = z
+            state[series, channel] = z

@@ -1,37 +1,58 @@
-"""Per-channel statistics over the usable part of a sample, of shape (channels, windows, ...)."""
+"""Statistics over the usable part of a sample, of shape (series, channels, windows, ...)."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from scipy import fft
 from torch import Tensor
 
-
-def quantiles(values: Tensor, usable: Tensor, *shares: float) -> tuple[Tensor, ...]:
-    """Return a tensor per share, with the windows' axis kept at size 1. NaN if none is usable."""
-    usable = usable.reshape(*usable.shape, *[1] * (values.ndim - 2)) & ~values.isnan()
-    ordered = ascending(values.where(usable, torch.nan), 1)
-    last = (usable.sum(1, keepdim=True) - 1).clamp(min=0)
-    places = last * torch.tensor(shares).to(last.device).reshape(-1, *[1] * (values.ndim - 2))
-    return ordered.gather(1, places.round_().long()).split(1, 1)
+from .kernels import ascending
 
 
-def ascending(values: Tensor, axis: int) -> Tensor:
-    """Sort, with NaN last. On a CPU, NumPy does that ten times as fast as torch."""
-    if values.is_cpu:
-        return torch.from_numpy(np.sort(values.numpy(), axis))
-    return values.sort(axis).values
+@dataclass(frozen=True)
+class Moments:
+    """Summed products of features. Those of two samples add up to those of both."""
+
+    count: Tensor
+    products: Tensor
+    """(..., features, features), in float64."""
+
+    @classmethod
+    def of(cls, values: Tensor, usable: Tensor) -> Self:
+        """Sum over the usable windows of (..., windows, features)."""
+        kept = (values * usable[..., None]).double()
+        return cls(usable.sum(-1), kept.mT @ kept)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.count + other.count, self.products + other.products)
+
+    @property
+    def mean(self) -> Tensor:
+        """The mean products."""
+        return self.products / self.count.clamp(min=1)[..., None, None]
+
+
+def quantiles(values: Tensor, usable: Tensor, *shares: float) -> Tensor:
+    """Return the quantiles along the windows' axis, in its place. NaN if none is usable."""
+    trailing = [1] * (values.ndim - 3)
+    usable = usable.reshape(*usable.shape, *trailing) & ~values.isnan()
+    ordered = ascending(values.where(usable, torch.nan), 2)
+    last = (usable.sum(2, keepdim=True) - 1).clamp(min=0)
+    places = last * torch.tensor(shares).to(last.device).reshape(-1, *trailing)
+    return ordered.gather(2, places.round_().long())
+
+
+def median(values: Tensor, usable: Tensor) -> Tensor:
+    """Return the median, with the windows' axis kept at size 1. It is 0 if none is usable."""
+    return quantiles(values, usable, 0.5).nan_to_num(0)
 
 
 def mean(values: Tensor, usable: Tensor) -> Tensor:
-    """Return the mean of (channels, windows, features), as (channels, 1, features)."""
+    """Return the mean of (..., windows, features), as (..., 1, features)."""
     weights = usable[..., None]
-    return (values * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True).clamp(min=1)
-
-
-def second_moments(values: Tensor, usable: Tensor) -> Tensor:
-    """Return the mean products of features, as (channels, features, features), in float64."""
-    kept = (values * usable[..., None]).double()
-    return kept.mT @ kept / usable.sum(1).clamp(min=1)[:, None, None]
+    return (values * weights).sum(-2, keepdim=True) / weights.sum(-2, keepdim=True).clamp(min=1)
 
 
 def autocorrelation(signals: np.ndarray) -> np.ndarray:

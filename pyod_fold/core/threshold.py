@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import genpareto
 
-from .rows import Floats
+from .data.rows import Floats
 
 _MARGIN = 2.2
 _PER_CHANNEL = 0.25
@@ -32,10 +32,10 @@ def peak_threshold(runs: list[Floats], window: int) -> float:
     return 1.05 * float(np.quantile(np.concatenate(peaks), 0.99))
 
 
-def tail_threshold(scores: Floats, risk: float) -> float:
-    """Return what a share `risk` of such scores exceed, by peaks over threshold if few do."""
-    if risk * len(scores) >= _FEWEST_EXCEEDING:
-        return float(np.quantile(scores, 1 - risk, method="higher"))
+def tail_threshold(scores: Floats, probability: float) -> float:
+    """Return what such scores exceed with this probability, by peaks over threshold if few do."""
+    if probability * len(scores) >= _FEWEST_EXCEEDING:
+        return float(np.quantile(scores, 1 - probability, method="higher"))
     start, highest = float(np.quantile(scores, 0.95)), float(scores.max())
     excess = np.sort(scores[scores > start] - start)
     if len(np.unique(excess)) < _FEWEST_EXCEEDING:
@@ -44,8 +44,10 @@ def tail_threshold(scores: Floats, risk: float) -> float:
     # Neighbouring scores are alike, so the fit sees few real peaks: keep its shape moderate.
     shape = np.clip(shape, 0, 0.5)
     scale = excess.mean() * (1 - shape)
-    fitted = start + genpareto.isf(min(1, risk * len(scores) / len(excess)), shape, scale=scale)
-    return float(max(fitted, np.quantile(scores, 1 - risk, method="higher")))
+    fitted = start + genpareto.isf(
+        min(1, probability * len(scores) / len(excess)), shape, scale=scale
+    )
+    return float(max(fitted, np.quantile(scores, 1 - probability, method="higher")))
 
 
 def labelled_threshold(scores: Floats, labels: ArrayLike) -> float:

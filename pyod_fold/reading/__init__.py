@@ -1,6 +1,6 @@
 """Data as users have it, checked once and turned into the core's rows."""
 
 from .live import read_live
-from .table import Schema, Table, head, is_many, read, read_training
+from .table import Layout, Table, head, is_many, read, read_training
 
-__all__ = ["Schema", "Table", "head", "is_many", "read", "read_live", "read_training"]
+__all__ = ["Layout", "Table", "head", "is_many", "read", "read_live", "read_training"]

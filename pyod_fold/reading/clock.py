@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..core.rows import Ints
+from ..core.data.clock import Clock
+from ..core.data.rows import Ints
 from . import dates
 
 _TIME_NAME = re.compile(
@@ -22,11 +23,11 @@ _DATE = re.compile(
     r"\d[ -]?[a-z]{3}[ -]?\d|\d[ -][a-z]{3}|[a-z]{3}\.? \d",
     re.I,
 )
-TICKS_PER_UNIT = 1_000_000
+_TICKS = 1_000_000
 _FIRST_EPOCH = 1.9e7  # Below both Unix times since 1971 and dates written as 20240131.
 
 
-class Clock(NamedTuple):
+class Timestamps(NamedTuple):
     """A timestamp for each row."""
 
     stamps: pd.Index
@@ -35,13 +36,21 @@ class Clock(NamedTuple):
     """How dates such as 01/02/2024 were read, if the question came up."""
 
     @property
+    def clock(self) -> Clock:
+        """The unit and zone of `ticks`."""
+        if isinstance(self.stamps, pd.DatetimeIndex):
+            return Clock("date", _TICKS, self.stamps.tz)
+        if isinstance(self.stamps, pd.TimedeltaIndex):
+            return Clock("duration", _TICKS)
+        would_overflow = np.abs(self.stamps.to_numpy(float)).max(initial=0) * _TICKS > 9e18
+        return Clock("number", 1 if would_overflow else _TICKS)
+
+    @property
     def ticks(self) -> Ints:
-        """The stamps as integers: microseconds, or millionths of a numeric clock's unit."""
+        """The stamps as integers."""
         if isinstance(self.stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
             return self.stamps.as_unit("us").astype(np.int64).to_numpy()
-        numbers = self.stamps.to_numpy(float)
-        is_fine_already = np.abs(numbers).max(initial=0) * TICKS_PER_UNIT > 9e18
-        return (numbers * (1 if is_fine_already else TICKS_PER_UNIT)).round().astype(np.int64)
+        return (self.stamps.to_numpy(float) * self.clock.ticks).round().astype(np.int64)
 
 
 def holds_time(column: pd.Series | pd.Index) -> bool:
@@ -68,7 +77,7 @@ def counts_time(column: pd.Series | pd.Index) -> bool:
     return any(signs) if is_named_so else all(signs)
 
 
-def read_clock(columns: list[pd.Series], date_order: str | None) -> Clock:
+def read_clock(columns: list[pd.Series], date_order: str | None) -> Timestamps:
     """Read one time column, or a date column and a time-of-day column."""
     columns = sorted(columns, key=_is_time_of_day)
     column, name = columns[0], columns[0].name
@@ -79,21 +88,21 @@ def read_clock(columns: list[pd.Series], date_order: str | None) -> Clock:
         raise ValueError(f"Columns {names} all hold times. Keep one, and drop the others.")
 
     if isinstance(column.dtype, pd.PeriodDtype):
-        return Clock(pd.PeriodIndex(column).to_timestamp(), name)
+        return Timestamps(pd.PeriodIndex(column).to_timestamp(), name)
     if column.dtype.kind in "iu" and column.between(19_000_101, 21_001_231).all():
         days = pd.to_datetime(column.astype(str), format="%Y%m%d", errors="coerce")
         column = days if days.notna().all() else column
     if column.dtype.kind in "iufmM":
-        return Clock(pd.Index(column), name)
+        return Timestamps(pd.Index(column), name)
     stamps, date_order = dates.parse(_text(column), name, date_order)
     if _is_time_of_day(column):
         elapsed = pd.Series(stamps - stamps.normalize())
         midnights = (elapsed.diff() < pd.Timedelta(hours=-12)).cumsum()
-        return Clock(pd.Index(elapsed + pd.to_timedelta(midnights, unit="D")), name)
-    return Clock(stamps, name, date_order)
+        return Timestamps(pd.Index(elapsed + pd.to_timedelta(midnights, unit="D")), name)
+    return Timestamps(stamps, name, date_order)
 
 
-def time_order(ticks: Ints, clock: Clock) -> Ints | None:
+def time_order(ticks: Ints, clock: Timestamps) -> Ints | None:
     """Return the positions that put rows in time order, or None if they are in it already."""
     steps = np.diff(ticks)
     if (steps >= 0).all():

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..core.rows import Floats
+from ..core.data.rows import Floats
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
 

@@ -8,19 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..core.rows import Floats, Ints, Rows
-from ..core.state import saved_as
+from ..core.data.rows import Floats, Ints, Rows
 from . import columns
-from .clock import Clock, counts_time, holds_time, read_clock, time_order
+from .clock import Timestamps, counts_time, holds_time, read_clock, time_order
 
 MOST_CHANNELS = 2000
 _SHORTEST_SERIES = 32
 
 
-@saved_as("schema")
 @dataclass(frozen=True)
-class Schema:
-    """The layout of the training data, which scored data must share."""
+class Layout:
+    """The columns of the training data, which scored data must share."""
 
     names: list[Hashable]
     named: bool = False
@@ -34,7 +32,7 @@ class Table:
     """One series, ready for the core, with the way back to the user's rows."""
 
     rows: Rows
-    schema: Schema
+    layout: Layout
     index: pd.Index | None = None
     """The user's row labels, in the user's order."""
     stamps: pd.Index | None = None
@@ -43,7 +41,7 @@ class Table:
     """Where each of `rows` stood, if they were sorted or empty ones were skipped."""
 
     @property
-    def labels(self) -> pd.Index:
+    def row_names(self) -> pd.Index:
         """What to call each of `rows`."""
         if self.stamps is not None:
             return self.stamps
@@ -53,8 +51,8 @@ class Table:
         """Return the first rows, forgetting the user's order."""
         return Table(
             self.rows[:length],
-            self.schema,
-            self.labels[:length],
+            self.layout,
+            self.row_names[:length],
             self.stamps if self.stamps is None else self.stamps[:length],
         )
 
@@ -85,20 +83,20 @@ def is_many(data: Any) -> bool:
 
 
 def read_training(data: Any) -> list[Table]:
-    """Read training data. The first series sets the schema."""
+    """Read training data. The first series sets the layout."""
     first, *others = data if is_many(data) else [data]
     tables = [read_one(first, None)]
-    tables += [read_one(item, tables[0].schema) for item in others]
+    tables += [read_one(item, tables[0].layout) for item in others]
     blank = np.all([np.isnan(table.rows.values).all(axis=0) for table in tables], axis=0)
     if blank.any():
-        name = tables[0].schema.names[blank.argmax()]
+        name = tables[0].layout.names[blank.argmax()]
         raise ValueError(f"Column {name!r} holds no readings, only NaN. Drop it.")
     return tables
 
 
-def read(data: Any, schema: Schema) -> list[Table]:
+def read(data: Any, layout: Layout) -> list[Table]:
     """Read data to score."""
-    return [read_one(item, schema) for item in (data if is_many(data) else [data])]
+    return [read_one(item, layout) for item in (data if is_many(data) else [data])]
 
 
 def head(data: Any, length: int) -> Any:
@@ -109,8 +107,8 @@ def head(data: Any, length: int) -> Any:
     return data.iloc[:length] if order is None else data.iloc[order[:length]]
 
 
-def read_one(data: Any, schema: Schema | None) -> Table:
-    """Read one series, which sets the schema if there is none yet."""
+def read_one(data: Any, layout: Layout | None) -> Table:
+    """Read one series, which sets the layout if there is none yet."""
     if isinstance(data, Table):
         return data
     if issparse(data):
@@ -118,20 +116,20 @@ def read_one(data: Any, schema: Schema | None) -> Table:
     if hasattr(data, "time_index"):  # A Darts TimeSeries.
         data = pd.DataFrame(np.median(data.all_values(), axis=2), data.time_index, data.components)
     if isinstance(data, pd.Series):  # Its name need not match: there is nothing to mix up.
-        data = data.to_frame(schema.names[0]) if schema else data.to_frame()
+        data = data.to_frame(layout.names[0]) if layout else data.to_frame()
     elif hasattr(data, "columns") and not isinstance(data, pd.DataFrame):
         data = pd.DataFrame({name: np.asarray(data[name]) for name in data.columns})
     elif not isinstance(data, pd.DataFrame):
         data = _as_matrix(data)
     _check_size(data.shape)
     table = (
-        _from_frame(data, schema) if isinstance(data, pd.DataFrame) else _from_array(data, schema)
+        _from_frame(data, layout) if isinstance(data, pd.DataFrame) else _from_array(data, layout)
     )
 
-    if schema and table.rows.values.shape[1] != len(schema.names):
+    if layout and table.rows.values.shape[1] != len(layout.names):
         raise ValueError(
             f"X has {table.rows.values.shape[1]} features, but the detector is expecting "
-            f"{len(schema.names)} features as input. Pass one column per training channel."
+            f"{len(layout.names)} features as input. Pass one column per training channel."
         )
     return checked(table)
 
@@ -142,7 +140,7 @@ def checked(table: Table) -> Table:
     if (infinite := np.isinf(table.rows.values)).any():
         row, channel = np.argwhere(infinite)[0]
         raise ValueError(
-            f"Column {table.schema.names[channel]!r} holds infinity at row {table.labels[row]}. "
+            f"Column {table.layout.names[channel]!r} holds infinity at row {table.row_names[row]}. "
             "Replace it with NaN if the reading is missing, or with a number if it is real."
         )
     return table
@@ -172,31 +170,31 @@ def _check_size(shape: tuple[int, ...]) -> None:
         raise ValueError(f"The data is empty: its shape is {shape}.")
 
 
-def _from_array(array: np.ndarray, schema: Schema | None) -> Table:
+def _from_array(array: np.ndarray, layout: Layout | None) -> Table:
     if array.dtype.kind not in "biuf":
         frame = pd.DataFrame(array).infer_objects()
-        table = _from_frame(frame, schema and replace(schema, named=False))
-        return replace(table, schema=schema or replace(table.schema, named=False))
+        table = _from_frame(frame, layout and replace(layout, named=False))
+        return replace(table, layout=layout or replace(table.layout, named=False))
     values: Floats = array.astype(float, copy=False)
-    return Table(Rows(values), schema or Schema(list(range(array.shape[1]))))
+    return Table(Rows(values), layout or Layout(list(range(array.shape[1]))))
 
 
-def _from_frame(frame: pd.DataFrame, schema: Schema | None) -> Table:
+def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Table:
     frame = columns.without_leftovers(frame)
-    clock, time_names = _find_clock(frame, schema)
+    clock, time_names = _find_clock(frame, layout)
     names = [name for name in frame.columns if name not in time_names]
-    if schema and schema.named:
-        names = columns.match(names, schema.names)
+    if layout and layout.named:
+        names = columns.match(names, layout.names)
     if not names:
         raise ValueError(f"The data has no channels, only {time_names}. Check sep= in read_csv.")
     values = columns.numbers(frame if names == list(frame.columns) else frame[names])
     if clock is None:
-        return Table(Rows(values), schema or Schema(names, True), frame.index)
+        return Table(Rows(values), layout or Layout(names, True), frame.index)
 
     numeric_clock = (
         clock.name if clock.name in time_names and frame[clock.name].dtype.kind in "iuf" else None
     )
-    schema = schema or Schema(names, True, numeric_clock, clock.date_order)
+    layout = layout or Layout(names, True, numeric_clock, clock.date_order)
     order = None
     if (timeless := clock.stamps.isna()).any():
         stranded = timeless & ~np.isnan(values).all(axis=1)
@@ -211,19 +209,21 @@ def _from_frame(frame: pd.DataFrame, schema: Schema | None) -> Table:
     if (sorting := time_order(ticks, clock)) is not None:
         values, ticks, stamps = values[sorting], ticks[sorting], stamps[sorting]
         order = sorting if order is None else order[sorting]
-    return Table(Rows(values, ticks), schema, frame.index, stamps, order)
+    return Table(Rows(values, ticks, clock.clock), layout, frame.index, stamps, order)
 
 
-def _find_clock(frame: pd.DataFrame, schema: Schema | None) -> tuple[Clock | None, list[Hashable]]:
+def _find_clock(
+    frame: pd.DataFrame, layout: Layout | None
+) -> tuple[Timestamps | None, list[Hashable]]:
     """Return the rows' clock, if any, and the columns that are times and not channels."""
 
     def is_clock(column: pd.Series | pd.Index) -> bool:
-        if schema and schema.named and column.name in schema.names:
+        if layout and layout.named and column.name in layout.names:
             return False
-        known = schema and column.name is not None and column.name == schema.numeric_clock
+        known = layout and column.name is not None and column.name == layout.numeric_clock
         return bool(known) or holds_time(column) or counts_time(column)
 
-    channels = set(schema.names) if schema and schema.named else set()
+    channels = set(layout.names) if layout and layout.named else set()
     found = [
         frame[name] for name in frame.columns if name not in channels and is_clock(frame[name])
     ]
@@ -235,5 +235,5 @@ def _find_clock(frame: pd.DataFrame, schema: Schema | None) -> tuple[Clock | Non
             f"The index {frame.index.names} holds several series. Pass them as a list."
         )
     sources = clocks or dated or found
-    clock = read_clock(sources, schema.date_order if schema else None) if sources else None
+    clock = read_clock(sources, layout.date_order if layout else None) if sources else None
     return clock, [column.name for column in found]

@@ -12,7 +12,7 @@ from torch import nn
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
 from pyod_fold import FOLD, CyFA, SpectralCyFA, Stream
-from pyod_fold.core.state import FORMAT_VERSION
+from pyod_fold.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent
 TRAINING_ROWS = 160

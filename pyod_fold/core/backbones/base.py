@@ -2,22 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..training import Training
-from ..windows import Windows
+from ..data.training import Training
+from ..data.windows import Windows
 
-DROPOUT = 0.1
-PASSES = 6
+
+@dataclass(frozen=True)
+class Dropout:
+    """Monte Carlo dropout whose masks all windows share, so that no score depends on its batch."""
+
+    seed: int
+    passes: int = 6
+    rate: float = 0.1
+    """For a backbone without dropout layers of its own."""
+
+    def masks(self, width: int) -> Tensor:
+        """Draw a mask for each pass."""
+        return dropout_masks((self.passes, width), self.rate, self.seed)
 
 
 class Backbone(ABC):
     """A frozen forecaster of `horizon` rows from `context` rows.
 
-    Tensors are (channels, windows, rows). `at` places each context in its series, for a
-    backbone that looks up covariates.
+    Tensors are (series, channels, windows, rows). `at` places each context in its series,
+    for a backbone that looks up covariates.
     """
 
     context: int
@@ -37,10 +49,10 @@ class Backbone(ABC):
     def forecast(self, contexts: Tensor, at: Windows) -> Tensor:
         """Return the point forecast."""
 
-    def variance(self, contexts: Tensor, at: Windows, seed: int) -> Tensor:
+    def variance(self, contexts: Tensor, at: Windows, dropout: Dropout) -> Tensor:
         """Return the forecast's variance: unless the model knows better, under input dropout."""
         level = contexts.mean(-1, keepdim=True)
-        masks = dropout_masks((PASSES, self.context), DROPOUT, seed).to(contexts)
+        masks = dropout.masks(self.context).to(contexts)
         return spread([self.forecast(level + (contexts - level) * mask, at) for mask in masks])
 
 
@@ -49,7 +61,7 @@ Trainer = Callable[[Training, int, int], Backbone]
 
 
 def dropout_masks(shape: tuple[int, ...], rate: float, seed: int) -> Tensor:
-    """Draw masks that all windows share, so that no score depends on its batch."""
+    """Draw masks that keep the mean."""
     draws = torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float32)
     return (draws >= rate).float() / (1 - rate)
 

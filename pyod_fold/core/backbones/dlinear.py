@@ -6,18 +6,16 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from ..data.training import Training
+from ..data.windows import Windows
 from ..learning import Layer, Schedule, train
-from ..state import saved_as
-from ..training import Training
-from ..windows import Windows
-from .base import DROPOUT, PASSES, Backbone, dropout_masks, spread
+from .base import Backbone, Dropout, spread
 
 _TREND_REACH = 12
 _EXAMPLES = 8192
 _SCHEDULE = Schedule(epochs=20, batch=256, rate=0.01)
 
 
-@saved_as("dlinear")
 @dataclass
 class DLinear(Backbone):
     """Splits a context into a moving average and the rest, and maps both to the forecast."""
@@ -31,7 +29,7 @@ class DLinear(Backbone):
     def fit(cls, training: Training, context: int, horizon: int) -> Self:
         """Train on the mean squared error."""
         windows, usable = training.sample(context + horizon, _EXAMPLES // training.channels + 8)
-        examples = windows.values[usable] if usable.sum() > 1 else windows.values.flatten(0, 1)
+        examples = windows.values[usable] if usable.sum() > 1 else windows.values.flatten(0, 2)
         source = training.generator()
         identity = torch.eye(context).to(examples)
         padded = torch.nn.functional.pad(identity, (_TREND_REACH, _TREND_REACH), "replicate")
@@ -41,8 +39,8 @@ class DLinear(Backbone):
 
         def loss(batch: Tensor, epoch: int) -> Tensor:
             parts = batch[:, :context] @ split
-            kept = (torch.rand(parts.shape, generator=source) >= DROPOUT).to(parts)
-            return (head(parts * kept / (1 - DROPOUT)) - batch[:, context:]).square().mean()
+            kept = (torch.rand(parts.shape, generator=source) >= Dropout.rate).to(parts)
+            return (head(parts * kept / (1 - Dropout.rate)) - batch[:, context:]).square().mean()
 
         train([head], loss, examples, _SCHEDULE, training)
         return cls(context, horizon, split, head)
@@ -56,7 +54,7 @@ class DLinear(Backbone):
         """Return the forecast without dropout."""
         return contexts @ (self.split @ self.head.weight.T) + self.head.bias
 
-    def variance(self, contexts: Tensor, at: Windows, seed: int) -> Tensor:
+    def variance(self, contexts: Tensor, at: Windows, dropout: Dropout) -> Tensor:
         """Return the variance over Monte Carlo dropout passes."""
-        masks = dropout_masks((PASSES, 2 * self.context), DROPOUT, seed).to(contexts)
+        masks = dropout.masks(2 * self.context).to(contexts)
         return spread([contexts @ ((self.split * mask) @ self.head.weight.T) for mask in masks])

@@ -11,9 +11,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from ..state import saved_as
-from ..windows import Windows
-from .base import PASSES, Backbone, dropout_masks, spread
+from ..data.windows import Windows
+from .base import Backbone, Dropout, dropout_masks, spread
 
 NETWORK_LOCK = threading.RLock()
 """Held around every pass: dropout hooks are state that threads would otherwise share."""
@@ -22,7 +21,6 @@ _LENGTH_ATTRIBUTES = ("window_size", "context_length", "input_chunk_length", "se
 _USUAL_CONTEXT = 64
 
 
-@saved_as("module")
 @dataclass
 class Module(Backbone):
     """A trained module that maps (batch, context, channels) to (batch, horizon, channels)."""
@@ -38,7 +36,7 @@ class Module(Backbone):
         failure = None
         for length in [context] if context else _likely_contexts(frozen, channels):
             try:
-                forecast = _run(frozen, torch.zeros(channels, 2, length, dtype=torch.float64))
+                forecast = _run(frozen, torch.zeros(1, channels, 2, length, dtype=torch.float64))
                 return cls(length, forecast.shape[-1], frozen)
             except (RuntimeError, ValueError) as error:
                 failure = error
@@ -57,11 +55,11 @@ class Module(Backbone):
         """Return the module's output."""
         return _run(self.network, contexts)
 
-    def variance(self, contexts: Tensor, at: Windows, seed: int) -> Tensor:
+    def variance(self, contexts: Tensor, at: Windows, dropout: Dropout) -> Tensor:
         """Return the variance over Monte Carlo dropout passes, if the module has dropout."""
         if not self.uncertainty:
-            return super().variance(contexts, at, seed)
-        return dropout_variance(self.network, self.forecast, contexts, at, seed)
+            return super().variance(contexts, at, dropout)
+        return dropout_variance(self.network, self.forecast, contexts, at, dropout)
 
 
 def dropout_layers(network: nn.Module) -> list[nn.Dropout]:
@@ -74,7 +72,7 @@ def dropout_variance(
     forecast: Callable[[Tensor, Windows], Tensor],
     contexts: Tensor,
     at: Windows,
-    seed: int,
+    dropout: Dropout,
 ) -> Tensor:
     """Return the variance over dropout passes whose masks all windows share."""
     with NETWORK_LOCK:
@@ -84,7 +82,7 @@ def dropout_variance(
             shapes.append([])
             repeated = at.starts[:1].repeat(size)
             with _hooked(network, lambda _, output: shapes[-1].append(output.shape)):
-                forecast(contexts[:, [0] * size], Windows(at.block, at.length, repeated))
+                forecast(contexts[:1, :, [0] * size], Windows(at.block, at.length, repeated))
         shared = [
             tuple(a if a == b else 1 for a, b in zip(small, large, strict=True))
             for small, large in zip(*shapes, strict=True)
@@ -94,11 +92,11 @@ def dropout_variance(
 
         def drop(layer: nn.Dropout, output: Tensor) -> Tensor:
             call = next(calls)
-            mask = dropout_masks(shared[call % len(shared)], layer.p, seed * 7919 + call)
+            mask = dropout_masks(shared[call % len(shared)], layer.p, dropout.seed * 7919 + call)
             return output * mask.to(output)
 
         with _hooked(network, drop):
-            return spread([forecast(contexts, at) for _ in range(PASSES)])
+            return spread([forecast(contexts, at) for _ in range(dropout.passes)])
 
 
 @contextmanager
@@ -110,15 +108,15 @@ def _hooked(network: nn.Module, hook: Callable[[Any, Tensor], Tensor | None]) ->
 
 
 def _run(network: nn.Module, contexts: Tensor) -> Tensor:
-    channels, batch, _ = contexts.shape
+    series, channels, batch, _ = contexts.shape
     held = chain(network.parameters(), network.buffers())
     dtype = next((tensor.dtype for tensor in held if tensor.is_floating_point()), torch.float32)
     with NETWORK_LOCK, torch.no_grad():
-        inputs = contexts.permute(1, 2, 0).to(dtype).contiguous()
+        inputs = contexts.permute(0, 2, 3, 1).flatten(0, 1).to(dtype).contiguous()
         output: Tensor = network.to(contexts.device)(inputs)
     if output.ndim == 3 and output.shape[2] != channels:
         raise ValueError(f"its output has shape {tuple(output.shape)}")
-    return output.reshape(batch, -1, channels).permute(2, 0, 1).to(contexts)
+    return output.reshape(series, batch, -1, channels).permute(0, 3, 1, 2).to(contexts)
 
 
 def _likely_contexts(network: nn.Module, channels: int) -> list[int]:

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import statistics
+from ..data.paa import paa
+from ..data.training import Sample, Training
+from ..data.windows import Windows
 from ..learning import Layer, Schedule, train
-from ..state import saved_as
-from ..training import Sample, Training
-from ..windows import Windows, pool
-from .folds import Folds
-from .prototypes import k_means
+from .cross_fit import CrossFit
+from .prototypes import channel_k_means, k_means
 from .relation import Relation
 
 STEPS = 24
@@ -26,10 +26,9 @@ _EXAMPLES = 1024
 _SCHEDULE = Schedule(epochs=12, batch=128, rate=0.01)
 
 
-@saved_as("reader")
 @dataclass(frozen=True)
-class Reader:
-    """Turns windows of one length into the network's input: (channels, windows, steps, 3).
+class SegmentFeatures:
+    """The network's input for windows of one length: (series, channels, windows, steps, 3).
 
     Each step holds a segment's mean, its roughness, and how far it is from what the other channels
     imply. That last part is how a broken correlation reaches the encoder.
@@ -37,34 +36,31 @@ class Reader:
 
     relation: Relation | None
     offset: Tensor
-    usual: Tensor
+    median: Tensor
+    steps: int = STEPS
 
     @classmethod
     def fit(cls, training: Training, sample: Sample, relation: Relation | None) -> Self:
         """Learn each part's usual size."""
         windows, usable = sample
-        sizes = windows.map(lambda batch: _parts(batch, relation).abs().mean(2))
-        usual = statistics.quantiles(sizes, usable, 0.5)[0].nan_to_num(0)[:, :, None]
-        return cls(
-            relation,
-            0.2 * usual + 0.004 * training.floor_factor.clamp(min=2.5)[..., None, None],
-            usual,
-        )
+        sizes = windows.map(lambda batch: _parts(batch, relation, STEPS).abs().mean(-2))
+        median = statistics.median(sizes, usable)[..., None, :]
+        offset = 0.2 * median + 0.004 * training.floor_factor.clamp(min=2.5)[..., None, None]
+        return cls(relation, offset, median)
 
     def __call__(self, windows: Windows) -> Tensor:
         """Return inputs of about unit size, whatever the channel."""
-        parts = _parts(windows, self.relation)
-        outline, usual = parts[..., :1], self.usual + self.offset
-        loudness = outline.abs().mean(2, keepdim=True) + self.offset[..., :1]
-        outline = outline / (loudness * usual[..., :1]).sqrt()
+        parts = _parts(windows, self.relation, self.steps)
+        shape, usual = parts[..., :1], self.median + self.offset
+        amplitude = shape.abs().mean(-2, keepdim=True) + self.offset[..., :1]
+        shape = shape / (amplitude * usual[..., :1]).sqrt()
         ratios = (parts[..., 1:] + self.offset[..., 1:]) / usual[..., 1:]
         sizes = (ratios - 1 + ratios.log()) / 2  # Both a burst and a lull stand out.
         if self.relation is not None and (blind := self.relation.blind(windows)) is not None:
             sizes[..., -1].masked_fill_(blind[..., None], 0)
-        return torch.cat([outline, sizes], -1)
+        return torch.cat([shape, sizes], -1)
 
 
-@saved_as("autoencoder")
 @dataclass(frozen=True)
 class Autoencoder:
     """Two temporal convolutions and a projection, and their mirror image, for all channels."""
@@ -93,7 +89,7 @@ class Autoencoder:
     def decode(self, codes: Tensor) -> Tensor:
         """Map codes back to (..., steps, parts)."""
         projection, second, first = self.decoder
-        hidden = projection(codes).unflatten(-1, (-1, _HIDDEN))
+        hidden = projection(codes).unflatten(-1, (-1, len(second.bias)))
         return first(_taps(functional.silu(second(_taps(hidden, 2))), 1))
 
 
@@ -137,52 +133,54 @@ def train_autoencoder(
     return network, prototypes
 
 
-@saved_as("cycle")
 @dataclass(frozen=True)
-class Cycle:
+class PrototypeDistance:
     """How far is this window's code from the nearest prototype?"""
 
-    reader: Reader
+    features: SegmentFeatures
     network: Autoencoder
     banks: list[Tensor]
-    """Each fold's frozen prototypes, of shape (channels, prototypes, code)."""
-    folds: Folds
+    """Each half's frozen prototypes, of shape (1, channels, prototypes, code)."""
+    cross_fit: CrossFit
+    windows: int | None = None
+    """How many windows the prototypes rest on, where that was recorded."""
 
     @classmethod
-    def fit(cls, reader: Reader, network: Autoencoder, start: Tensor, sample: Sample) -> Self:
+    def fit(
+        cls, features: SegmentFeatures, network: Autoencoder, start: Tensor, sample: Sample
+    ) -> Self:
         """Settle the trained prototypes on each channel's codes, which is how they are scored."""
-        folds, halves = Folds.split(sample)
+        cross_fit, halves = CrossFit.split(sample)
         banks = []
         for windows, usable in halves:
-            codes = _in_batches(windows, lambda batch: network.encode(reader(batch)))
-            channels = zip(codes, usable, strict=True)
-            banks.append(torch.stack([k_means(own[kept], start) for own, kept in channels]))
-        return cls(reader, network, banks, folds)
+            codes = _in_batches(windows, lambda batch: network.encode(features(batch)))
+            banks.append(channel_k_means(codes, usable, start))
+        return cls(features, network, banks, cross_fit, len(sample.windows))
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square distance."""
         return _in_batches(windows, self._distance)
 
     def _distance(self, windows: Windows) -> Tensor:
-        codes = self.network.encode(self.reader(windows)).double()
+        codes = self.network.encode(self.features(windows)).double()
         nearest = [torch.cdist(codes, bank.double()).amin(-1).float() for bank in self.banks]
-        return self.folds.combine(windows, nearest) / _CODE**0.5
+        return self.cross_fit.combine(windows, nearest) / codes.shape[-1] ** 0.5
 
 
 def _in_batches(windows: Windows, function: Callable[[Windows], Tensor]) -> Tensor:
     """Keep the network's activations small enough to stay in cache."""
-    return windows.map(function, most=2048 // len(windows.block.values) + 1)
+    return windows.map(function, most=2048 // windows.block.values.shape[:2].numel() + 1)
 
 
-def _parts(windows: Windows, relation: Relation | None) -> Tensor:
+def _parts(windows: Windows, relation: Relation | None, steps: int) -> Tensor:
     length = windows.length
-    means = pool(windows.values, STEPS)
-    steps = windows.values.diff(prepend=windows.values[..., :1]).square_()
-    parts = [means - means.mean(-1, keepdim=True), pool(steps, STEPS).sqrt()]
+    means = paa(windows.values, steps)
+    changes = windows.values.diff(prepend=windows.values[..., :1]).square_()
+    parts = [means - means.mean(-1, keepdim=True), paa(changes, steps).sqrt()]
     if relation is not None:
         residuals = relation.residuals(windows).abs_()
-        residuals = functional.pad(residuals, (length - residuals.shape[-1], 0), "replicate")
-        parts.append(pool(residuals, STEPS))
+        residuals = functional.pad(residuals, (length - residuals.shape[-1], 0, 0, 0), "replicate")
+        parts.append(paa(residuals, steps))
     return torch.stack(parts, -1)
 
 

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-import torch
 from torch import Tensor
 
-from ..rows import Mask
-from ..state import saved_as
-from ..stress import Term
-from ..training import Training
-from ..windows import Windows, running_count
+from ..data.block import running_count
+from ..data.training import Training
+from ..data.windows import Windows
+from ..stress.term import Grid, Term, Weight
 
 
-@saved_as("level")
 @dataclass(frozen=True)
 class Level:
     """How far is this window's mean from the training mean?"""
@@ -25,29 +22,26 @@ class Level:
         return windows.values.mean(-1).abs_().mul_(self.moving)
 
 
-@saved_as("first_move")
 @dataclass(frozen=True)
 class FirstMove:
     """Has a channel that was constant in training just moved, after a rest?"""
 
-    constant: Mask
+    constant: Tensor
+    rest: int = 63
 
     def measure(self, windows: Windows) -> Tensor:
         """Return 1 or 0."""
-        values = windows.block.values
-        moved = self.constant[:, None] & (values != 0).cpu().numpy()
-        first = moved[:, windows.starts]
+        moved = self.constant & (windows.block.values != 0)
+        first = windows.over(moved)[..., 0]
         if (so_far := running_count(moved)) is not None:
-            first &= ~windows.any_recently(so_far, skip=1)
-        return torch.from_numpy(first).to(values)
+            first = first & (windows.count(so_far, -self.rest, 0) == 0)
+        return first.float()
 
 
-def level_terms(
-    training: Training, window: int, weight: float, near_gaps: float, drive: float = 1.0
-) -> list[Term]:
+def level_terms(training: Training, window: int, weight: Weight) -> list[Term]:
     """Watch single readings, which needs no complete window, and short and longer means."""
-    moving = torch.from_numpy(~training.standardiser.constant).to(training.block.values)
-    single = Term(Level(moving[:, None]), 1, 1, 1, weight=weight, drive=drive)
+    view = Level((~training.scaler.constant).float())
     lengths = sorted({min(length, window // 8 * 8) for length in (16, 128)})
-    means = [replace(single, length=n, stride=max(4, n // 8), span=n) for n in lengths]
-    return [replace(single, weight_near_gaps=near_gaps), *means]
+    plain = replace(weight, near_gaps=None)
+    means = [Term(view, Grid(length, max(4, length // 8), length), plain) for length in lengths]
+    return [Term(view, Grid(1, 1, 1), weight), *means]

@@ -20,3 +20,9 @@ def k_means(points: Tensor, start: Tensor | int) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fitted = KMeans(count, init=init, n_init=1, max_iter=15, random_state=0).fit(enough)
     return torch.from_numpy(fitted.cluster_centers_).to(points)
+
+
+def channel_k_means(points: Tensor, usable: Tensor, start: Tensor | int) -> Tensor:
+    """Return the centres of each channel's usable (1, channels, windows, features)."""
+    channels = zip(points[0], usable[0], strict=True)
+    return torch.stack([k_means(own[kept], start) for own, kept in channels])[None]

@@ -3,15 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .. import statistics
-from ..state import saved_as
-from ..stress import Term
-from ..training import Training
-from ..windows import Windows
+from ..data.training import Training
+from ..data.windows import Windows
+from ..stress.term import Grid, Term, Weight
 
 _LAG = 4
 _ROWS = 8192
@@ -22,7 +20,6 @@ _ROWS_PER_INPUT = 8
 _MOST_INPUTS = 768
 
 
-@saved_as("relation")
 @dataclass(frozen=True)
 class Relation:
     """How far is a channel from what the others imply, though each alone may look normal?
@@ -30,25 +27,32 @@ class Relation:
     The others' recent values and squares take part, for relations that lag or bend.
     """
 
-    centre: Tensor
+    location: Tensor
     weights: Tensor
     """From inputs to each channel's residual. All zero where no relation held in training."""
     kinds: int
+    """How many inputs each channel gives."""
+    moments: statistics.Moments | None = None
+    """Of the inputs about `location`, where they were recorded."""
+    lag: int = _LAG
     ignores_offset: bool = False
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
         """Learn the relations that carry over between the two halves of the training rows."""
         windows, usable = training.sample(_LAG + 1, _ROWS)
-        complete = usable.all(0)
-        rows = windows.values[:, complete] if complete.float().mean() > 0.5 else windows.values
-        channels, count, _ = rows.shape
+        complete = usable[0].all(0)
+        rows = windows.values[:, :, complete] if complete.float().mean() > 0.5 else windows.values
+        _, channels, count, _ = rows.shape
         kinds = 3 if 3 * channels <= min(count // _ROWS_PER_INPUT, _MOST_INPUTS) else 1
-        inputs = _inputs(rows[..., -1], rows[..., 0], kinds).double()
-        centre = inputs.mean(1, keepdim=True)
+        inputs = _inputs(rows[..., -1], rows[..., 0], kinds)[0].double()
+        location = inputs.mean(1, keepdim=True)
 
-        halves = (inputs - centre).chunk(2, 1)
-        moments = [half @ half.mT / half.shape[1] for half in halves]
+        first, second = (
+            statistics.Moments.of(half.mT, torch.ones_like(half[0]))
+            for half in (inputs - location).chunk(2, 1)
+        )
+        moments = first.mean, second.mean
         learnt = [_residual_weights(part, channels) for part in moments]
         held_out = (_variance(learnt[0], moments[1]) + _variance(learnt[1], moments[0])) / 2
         whole = (moments[0] + moments[1]) / 2
@@ -58,7 +62,7 @@ class Relation:
         if not holds.any():
             return None
         weights = _residual_weights(whole, channels) * holds[:, None]
-        return cls(centre.float(), weights.float(), kinds)
+        return cls(location.float()[None], weights.float()[None], kinds, first + second)
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square residual, or NaN while a needed channel is missing."""
@@ -70,23 +74,23 @@ class Relation:
         return measures if blind is None else measures.masked_fill_(blind, torch.nan)
 
     def blind(self, windows: Windows) -> Tensor | None:
-        """Mark the (channels, windows) that rely on a channel with missing readings."""
+        """Mark each channel's windows that rely on a channel with missing readings."""
         if (missing := windows.block.missing_so_far) is None:
             return None
-        gaps = torch.from_numpy(np.minimum(windows.count(missing), 1)).to(self.weights)
-        return self.weights.abs().unflatten(1, (-1, self.kinds)).sum(-1) @ gaps > 0.1
+        gaps = (windows.count(missing) > 0).float()
+        return self.weights.abs().unflatten(-1, (-1, self.kinds)).sum(-1) @ gaps > 0.1
 
     def residuals(self, windows: Windows) -> Tensor:
-        """Return (channels, windows, rows) for all but each window's first few rows."""
+        """Return (series, channels, windows, rows) for all but each window's first few rows."""
         if not isinstance(windows.at, range):
             return self._residuals(windows.values)
         # Overlapping windows share their residuals.
-        rows = windows.block.values[:, windows.at.start : windows.at[-1] + windows.length]
-        return self._residuals(rows).unfold(1, windows.length - _LAG, windows.at.step)
+        rows = windows.block.values[..., windows.at.start : windows.at[-1] + windows.length]
+        return self._residuals(rows).unfold(-1, windows.length - self.lag, windows.at.step)
 
     def _residuals(self, values: Tensor) -> Tensor:
-        inputs = _inputs(values[..., _LAG:], values[..., :-_LAG], self.kinds)
-        return (self.weights @ (inputs.flatten(1) - self.centre)).unflatten(1, inputs.shape[1:])
+        inputs = _inputs(values[..., self.lag :], values[..., : -self.lag], self.kinds)
+        return (self.weights @ (inputs.flatten(2) - self.location)).unflatten(2, inputs.shape[2:])
 
 
 def relation_terms(training: Training, window: int, weight: float) -> list[Term]:
@@ -97,9 +101,9 @@ def relation_terms(training: Training, window: int, weight: float) -> list[Term]
     # An offset in a relation is often mere drift. Losing step with the others is not.
     in_step, span = replace(view, ignores_offset=True), min(64, window // 8 * 8)
     return [
-        Term(view, 4 + _LAG, 2, 4, weight=weight),
-        Term(in_step, 8 + _LAG, 4, 8, weight=weight, floor=0.003),
-        Term(in_step, span + _LAG, span // 8, span, weight=2 * weight, floor=0.003),
+        Term(view, Grid(4 + _LAG, 2, 4), Weight(weight)),
+        Term(in_step, Grid(8 + _LAG, 4, 8), Weight(weight), floor=0.003),
+        Term(in_step, Grid(span + _LAG, span // 8, span), Weight(2 * weight), floor=0.003),
     ]
 
 
@@ -107,7 +111,7 @@ def _inputs(now: Tensor, before: Tensor, kinds: int) -> Tensor:
     if kinds == 1:
         return now
     # Far outside the training range a square says nothing about the relation.
-    return torch.stack([now, before, now.clamp(-6, 6).square() / 2], 1).flatten(0, 1)
+    return torch.stack([now, before, now.clamp(-6, 6).square() / 2], 2).flatten(1, 2)
 
 
 def _residual_weights(moments: Tensor, channels: int) -> Tensor:

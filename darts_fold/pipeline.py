@@ -1,0 +1,42 @@
+"""Scoring inside an anomaly model, where the scored rows are the model's residuals."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from pyod_fold.core.backbones.probe import Probe
+from pyod_fold.core.data.block import Block
+from pyod_fold.core.data.rows import Floats, Rows
+from pyod_fold.core.data.windows import Windows
+
+
+def residuals(actual: Rows, forecasts: Floats) -> Rows:
+    """Return what the forecasts missed. A backbone's inputs are the actuals, then the forecasts."""
+    inputs = np.hstack([actual.values, forecasts])
+    return replace(actual, values=actual.values - forecasts, inputs=inputs)
+
+
+def actuals(rows: Rows) -> Floats:
+    """Return the readings that `residuals` was given."""
+    assert rows.inputs is not None
+    return np.hsplit(rows.inputs, 2)[0]
+
+
+@dataclass(frozen=True)
+class PipelineProbe(Probe):
+    """Expects what the pipeline forecast, so that a jump which it foresaw is no surprise."""
+
+    forms_expectation: ClassVar[bool] = False
+
+    @classmethod
+    def targets(cls, block: Block) -> Tensor:
+        """Return the actuals."""
+        return super().targets(block).chunk(2, 1)[0]
+
+    def outlook(self, contexts: Windows, patch: int) -> tuple[Tensor, Tensor]:
+        """Return the pipeline's forecast of the newest patch, and the backbone's after it."""
+        forecasts = contexts.over(Probe.targets(contexts.block).chunk(2, 1)[1])[..., -patch:]
+        expected = (forecasts - self.location) / self.scale
+        return expected, self.forecast(self.read(contexts), contexts)

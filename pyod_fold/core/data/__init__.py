@@ -1,0 +1,1 @@
+"""From rows as read to standardised blocks, and windows over them."""

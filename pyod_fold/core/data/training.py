@@ -1,0 +1,151 @@
+"""The training rows, and samples of windows that are fit to learn from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batch import Batch
+from .block import Block, running_count
+from .rows import Ints, Rows
+from .scaler import Scaler, Spacing
+from .screen import suspect_rows
+from .windows import Windows
+
+_SURVEY = 1024
+_LARGEST_SAMPLE = 10_000
+_FEWEST_CLEAN = 0.25
+
+
+class Sample(NamedTuple):
+    """Training windows in time order."""
+
+    windows: Windows
+    usable: Tensor
+    """Which of them each channel may learn from, of shape (1, channels, windows)."""
+
+
+class Training:
+    """The standardised training series: apart in `blocks`, and end to end in `block`."""
+
+    def __init__(
+        self,
+        series: Sequence[Rows],
+        keeps_inputs: bool,
+        device: torch.device,
+        seed: int,
+        verbose: bool,
+    ) -> None:
+        self.series, self.keeps_inputs = series, keeps_inputs
+        self.device, self.seed, self.verbose = device, seed, verbose
+        self.firsts = np.cumsum([0, *map(len, self.series)])
+        batches = [Batch.of([rows], device) for rows in series]
+        self._standardise(batches, torch.zeros(1, dtype=torch.bool, device=device))
+        self.suspect = suspect_rows(self.block)
+        if self.suspect.any():
+            self._standardise(batches, self.suspect)
+        self._suspects_so_far = running_count(self.suspect)
+        self.clean = ~self.suspect.any(-1, keepdim=True)
+        self._draws = np.random.default_rng(self.seed).random(_LARGEST_SAMPLE)
+
+        edges = [0, *self.block.breaks.flatten().nonzero().flatten().tolist(), len(self.block)]
+        self._stretch_starts, self._stretch_lengths = np.array(edges[:-1]), np.diff(edges)
+
+    @property
+    def channels(self) -> int:
+        """The number of channels."""
+        return self.block.channels
+
+    @property
+    def longest_window(self) -> int:
+        """The longest window that fits four times, so that it has others to be compared with."""
+        stretches = np.sort(self._stretch_lengths)[::-1][:4]
+        shares = stretches[:, None] // np.arange(1, 5)
+        return int(np.sort(shares, axis=None)[-4])
+
+    @cached_property
+    def floor_factor(self) -> Tensor:
+        """How much wider than a lone channel's each channel's least scale is.
+
+        Among many, a quiet channel must not win by having almost none. One that wanders during
+        training will go on wandering, and gets more still.
+        """
+        if self.channels <= 2:
+            return self.block.values.new_ones(1, 1, 1)
+        quarters = [part.clamp(-4, 4).mean(-1) for part in self.block.values.chunk(4, -1)]
+        return 8 + 140 * torch.stack(quarters, -1).var(-1, correction=0, keepdim=True).clamp(max=1)
+
+    def generator(self) -> torch.Generator:
+        """Return a fresh source of randomness that leaves torch's global one alone."""
+        return torch.Generator().manual_seed(self.seed)
+
+    def tolerance(self, length: int) -> Tensor:
+        """Return how many readings a window may lack: twice what is usual in training."""
+        if self.block.missing_so_far is None:
+            return self.block.times.new_zeros(1, self.channels, 1)
+        lacking = self._spread(length, _SURVEY).count(self.block.missing_so_far).float()
+        return (2 * lacking.quantile(0.5, -1, keepdim=True)).clamp(max=length - 1).long()
+
+    def sample(self, length: int, count: int, spacing: int = 1) -> Sample:
+        """Draw up to `count` windows, spread over the rows and about `spacing` or more apart."""
+        windows = self._spread(length, count, spacing)
+        return Sample(windows, self.usable(windows))
+
+    def usable(self, windows: Windows) -> Tensor:
+        """Mark each channel's windows that are complete and free of suspected faults."""
+        usable = self.suspect.new_ones(1, self.channels, len(windows))
+        if (incomplete := windows.incomplete(self.tolerance(windows.length))) is not None:
+            usable &= ~incomplete
+        if self._suspects_so_far is not None:
+            clean = windows.count(self._suspects_so_far) == 0
+            # What nearly every window of this length holds is, at this length, normal.
+            usable &= clean | (clean.sum(-1, keepdim=True) < _FEWEST_CLEAN * len(windows))
+        return usable
+
+    def clean_share(self, length: int) -> float:
+        """Return the share of windows, over all channels, that hold no suspected fault."""
+        if self._suspects_so_far is None:
+            return 1.0
+        clean = self._spread(length, _SURVEY).count(self._suspects_so_far) == 0
+        return float(clean.double().mean())
+
+    def picks(self, total: int, count: int) -> Ints:
+        """Pick a place in each of `count` equal parts: an even step could lock on to a period."""
+        edges = np.arange(count + 1) * total // count
+        return edges[:-1] + (self._draws[:count] * np.diff(edges)).astype(np.int64)
+
+    def too_short(self, needed: int) -> ValueError:
+        """Return the error for a view that no training series is long enough for."""
+        return ValueError(
+            f"Too few rows to train on: {needed} in an unbroken stretch are needed, and the "
+            f"longest has {self._stretch_lengths.max()}."
+        )
+
+    def without_suspects(self) -> Iterator[Rows]:
+        """Yield each training series with its suspect readings blanked out."""
+        by_series = np.hsplit(self.suspect[0].cpu().numpy(), self.firsts[1:-1])
+        for rows, suspect in zip(self.series, by_series, strict=True):
+            yield replace(rows, values=np.where(suspect.T, np.nan, rows.values))
+
+    def _standardise(self, batches: list[Batch], suspect: Tensor) -> None:
+        read = batches[0].values if batches[0].inputs is None else batches[0].inputs
+        readings = torch.cat([batch.values for batch in batches], -1)
+        spacing = Spacing.fit(self.series)
+        self.scaler = Scaler.fit(readings, suspect, spacing, self.keeps_inputs * read.shape[1])
+        self.blocks = [self.scaler.transform(batch, self.scaler.blank(1, 1)) for batch in batches]
+        self.block = Block.join(self.blocks)
+        self.block.breaks[..., self.firsts[1:-1]] = True
+
+    def _spread(self, length: int, count: int, spacing: int = 1) -> Windows:
+        room = np.maximum(self._stretch_lengths - length + 1, 0)
+        total = int(room.sum())
+        if not total:
+            raise self.too_short(length)
+        picks = self.picks(total, min(count, -(-total // spacing)))
+        stretch = np.searchsorted(room.cumsum(), picks, side="right")
+        starts = self._stretch_starts[stretch] + picks - (room.cumsum() - room)[stretch]
+        return Windows(self.block, length, starts)

@@ -1,0 +1,42 @@
+"""Operations that NumPy or Numba does far faster than torch on a CPU."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from .data.rows import Ints
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a sequential scan, and keep the result on disk if anywhere is writable."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        return numba.njit(**options)(function)
+
+
+def ascending(values: Tensor, axis: int) -> Tensor:
+    """Sort, with NaN last."""
+    if values.is_cpu:
+        return torch.from_numpy(np.sort(values.numpy(), axis))
+    return values.sort(axis).values
+
+
+def argmax(values: Tensor) -> Tensor:
+    """Return the position of the highest value on the last axis."""
+    return torch.from_numpy(values.numpy().argmax(-1)) if values.is_cpu else values.argmax(-1)
+
+
+def windows_at(signal: Tensor, starts: Ints, length: int) -> Tensor:
+    """Copy windows out of the last axis. NumPy copies each whole, and torch value by value."""
+    every = signal.unfold(-1, length, 1)
+    if signal.is_cpu:
+        return torch.from_numpy(np.ascontiguousarray(every.numpy()[..., starts, :]))
+    return every[..., starts, :]

@@ -1,1 +1,0 @@
-"""The three methods. Each chooses views, risk dynamics and a threshold rule."""

@@ -1,0 +1,1 @@
+"""The methods. Each chooses views, risk dynamics and a threshold rule."""

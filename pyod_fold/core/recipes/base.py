@@ -1,0 +1,33 @@
+"""What sets one detector apart from another."""
+
+from typing import Protocol
+
+from ..data.rows import Floats
+from ..data.training import Training
+from ..model import Model
+from ..risk import Dynamics
+from ..stress.term import Term
+
+
+class Recipe(Protocol):
+    """The choices that `fit` leaves to a method."""
+
+    @property
+    def reads_user_units(self) -> bool:
+        """Whether a view needs the rows as the user gave them."""
+
+    @property
+    def is_focused(self) -> bool:
+        """Whether alarms are narrowed by non-maximum suppression."""
+
+    def window(self, training: Training) -> int:
+        """Choose the longest window."""
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        """Fit the views."""
+
+    def dynamics(self, window: int) -> Dynamics:
+        """Choose how stress builds up into risk."""
+
+    def threshold(self, model: Model, training: Training, scores: Floats) -> float:
+        """Choose a threshold without labels, from the training scores with faults left out."""

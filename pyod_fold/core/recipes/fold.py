@@ -1,0 +1,127 @@
+"""FOLD with the stress terms that measure best."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..backbones.base import Dropout
+from ..backbones.linear import Linear
+from ..data.training import Training
+from ..stress.term import Grid, Term, Weight
+from ..views.analogs import FeatureDistance, ShapeDistance, whole_segments
+from ..views.level import level_terms
+from ..views.relation import relation_terms
+from ..views.sensitivity import LinearSensitivity, Sensitivity
+from ..views.uncertainty import PredictiveDeviation
+from .fold_parameters import FoldParameters
+
+
+@dataclass(frozen=True)
+class FoldDefaults:
+    """The weights and sizes of `FOLD()`."""
+
+    sensitivity: float = 3.45
+    """This weight is shared among the patches. The others are per window length."""
+    predictive_deviation: float = 0.5
+    shape: float = 2.0
+    features: float = 1.0
+    level: float = 0.4
+    relation: float = 1.0
+    level_drive: float = 25.0
+    """A drift is too faint to count at once, and shows only as it builds up."""
+    level_near_gaps: float = 0.25
+    longest_window: int = 512
+    context: int = 32
+    patches: tuple[int, ...] = (1, 2, 8)
+    costly_stride: int = 32
+    shapes: int = 2048
+    """Places in each channel's index of shapes, at each length."""
+    feature_vectors: int = 128
+    feature_floor: float = 0.03
+
+
+@dataclass(frozen=True)
+class FoldRecipe(FoldParameters):
+    """The recipe for `FOLD()`."""
+
+    defaults: FoldDefaults = FoldDefaults()
+    is_focused: bool = True
+
+    def window(self, training: Training) -> int:
+        """Choose the longest window that the training rows support."""
+        return min(self.defaults.longest_window, whole_segments(training.longest_window))
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        """Fit the backbone and the views, with weights that add up to 1."""
+        terms = [*self._backbone_terms(training, window), *self._analog_terms(training, window)]
+        total = sum(term.weight.present for term in terms)
+        # Not every series has relations, so they come on top and leave the rest as it is.
+        if weight := self.uncertainty_weight * self.defaults.relation:
+            terms += relation_terms(training, window, weight)
+        return [
+            replace(term, weight=replace(term.weight, present=term.weight.present / total))
+            for term in terms
+            if term.weight.present
+        ]
+
+    def _backbone_terms(self, training: Training, window: int) -> Iterator[Term]:
+        defaults = self.defaults
+        context = min(defaults.context, window // 2)
+        probe, weight = (
+            self.probe(training, context),
+            self.sensitivity_weight * defaults.sensitivity,
+        )
+        backbone = probe.backbone
+        if isinstance(backbone, Linear):
+            patches = [patch for patch in defaults.patches if patch <= backbone.horizon]
+            yield from (_linear_term(backbone, patch, weight / len(patches)) for patch in patches)
+            return
+
+        # A costly backbone gets long patches and few passes.
+        longest = defaults.costly_stride if backbone.is_costly else 4
+        patch = min(backbone.horizon, backbone.context, longest)
+        stride, at_once = longest if backbone.is_costly else patch, probe.windows_at_once
+        grid = Grid(backbone.context + patch, stride, stride, most_at_once=at_once)
+        term = Term(Sensitivity(probe, patch), grid, Weight(weight))
+        if not probe.forms_expectation:
+            yield term
+            return
+        # A backbone may have memorised its training rows, as trees do. A linear one cannot.
+        linear = Linear.fit(training, context, min(patch, context))
+        yield replace(term, reference=_linear_term(linear, linear.horizon, weight))
+        if backbone.uncertainty:
+            stride = max(4 * stride, defaults.costly_stride)  # Its variance takes several passes.
+            yield Term(
+                PredictiveDeviation(probe, Dropout(training.seed)),
+                Grid(backbone.context, stride, stride, most_at_once=at_once // 2),
+                Weight(self.uncertainty_weight * defaults.predictive_deviation),
+            )
+
+    def _analog_terms(self, training: Training, window: int) -> Iterator[Term]:
+        defaults, uncertainty = self.defaults, self.uncertainty_weight
+        if not uncertainty:
+            return
+        shapes = defaults.shapes if training.channels <= 2 else defaults.shapes // 8
+        for length in _lengths(window):
+            # The longest windows blur where a fault is.
+            weight = uncertainty * (0.5 if length > 384 else 1.0)
+            grid = Grid(length, max(min(8, length // 2), length // 8), length)
+            # Short shapes come in fewer kinds. One place in an index is kept blank.
+            shape = ShapeDistance.fit(
+                training, length, (shapes // 2 if length < 64 else shapes) - 1
+            )
+            yield Term(shape, grid, Weight(weight * defaults.shape))
+            features = FeatureDistance.fit(training, length, defaults.feature_vectors - 1)
+            yield Term(features, grid, Weight(weight * defaults.features), defaults.feature_floor)
+        level = Weight(uncertainty * defaults.level, defaults.level_drive, defaults.level_near_gaps)
+        yield from level_terms(training, window, level)
+
+
+def _lengths(window: int) -> list[int]:
+    """Return the window, and the powers of two from 32 that are clearly shorter."""
+    powers = (1 << power for power in range(5, window.bit_length()))
+    return [*(length for length in powers if length <= 0.75 * window), whole_segments(window)]
+
+
+def _linear_term(backbone: Linear, patch: int, weight: float) -> Term:
+    grid = Grid(backbone.context + patch, min(patch, 4), patch)
+    return Term(LinearSensitivity.of(backbone, patch), grid, Weight(weight))

@@ -1,0 +1,60 @@
+"""Cyclic Frequency Adaptation: the angle between a window's spectrum and the expected one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.rows import Floats
+from ..data.training import Training
+from ..model import Model
+from ..risk import Dynamics
+from ..stress.term import Grid, Term, Weight
+from ..threshold import margin_threshold
+from ..views.level import level_terms
+from ..views.spectrum import SpectralAngle, dominant_period
+
+
+@dataclass(frozen=True)
+class SpectralDefaults:
+    """The weights and sizes of `SpectralCyFA()`."""
+
+    periods: int = 2
+    shortest_window: int = 64
+    longest_window: int = 384
+    level: float = 0.25
+    level_near_gaps: float = 1.0
+    least_threshold: float = 1.1
+
+
+@dataclass(frozen=True)
+class SpectralRecipe:
+    """The recipe for `SpectralCyFA`."""
+
+    defaults: SpectralDefaults = SpectralDefaults()
+    reads_user_units: bool = False
+    is_focused: bool = False
+
+    def window(self, training: Training) -> int:
+        """Span a few dominant periods."""
+        shortest, longest = self.defaults.shortest_window, self.defaults.longest_window
+        period = dominant_period(training, min(longest, training.longest_window)) or 0
+        return min(max(self.defaults.periods * period, shortest), longest)
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        """Fit the spectral view."""
+        stride = window // 4
+        view = SpectralAngle.fit(training, 4 * stride, stride)
+        # Three neighbouring windows are read, and their median speaks for the middle one.
+        grid = Grid(6 * stride, stride, 3 * stride, lag=stride, percentile=95)
+        level = Weight(self.defaults.level, near_gaps=self.defaults.level_near_gaps)
+        return [Term(view, grid, Weight()), *level_terms(training, window, level)]
+
+    def dynamics(self, window: int) -> Dynamics:
+        """Let nothing build up."""
+        return Dynamics(0.0, 0.0, 0.0, "exact")
+
+    def threshold(self, model: Model, training: Training, scores: Floats) -> float:
+        """Stay a margin above the training scores."""
+        # One small fault lifts two whole windows of rows, so the highest scores are not trusted.
+        calm = scores.clip(max=np.quantile(scores, 0.95))
+        return margin_threshold(calm, model.channels, self.defaults.least_threshold)

@@ -1,0 +1,57 @@
+"""Score whole series: short ones together in a batch, and long ones a chunk at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .data.batch import Batch
+from .data.rows import Floats, Rows
+from .engine import State, step
+from .model import Model
+from .output import Output
+from .progress import progress
+
+
+def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Output]:
+    """Return the whole output of each series."""
+    pieces: list[list[Output]] = [[] for _ in series]
+    for number, output in _run(model, series, verbose):
+        pieces[number].append(output)
+    return [Output.join(each) for each in pieces]
+
+
+def scores(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Floats]:
+    """Return the scores of each series, holding no more of its output than a chunk."""
+    pieces: list[list[Floats]] = [[] for _ in series]
+    for number, output in _run(model, series, verbose):
+        pieces[number].append(output.scores[0])
+    return [np.concatenate(each) for each in pieces]
+
+
+def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[int, Output]]:
+    steps = [
+        (group, first)
+        for group in _groups(model, series)
+        for first in range(0, len(series[group[0]]), model.chunk)
+    ]
+    for group, first in progress(steps, "Scoring", verbose and len(steps) > 1):
+        if first == 0:
+            state = State.start(model, len(group))
+        chunks = [series[number][first : first + model.chunk] for number in group]
+        ends = first + model.chunk >= len(series[group[0]])
+        state, output = step(state, Batch.of(chunks, model.device, ends))
+        yield from ((number, output.series(place)) for place, number in enumerate(group))
+
+
+def _groups(model: Model, series: Sequence[Rows]) -> Iterator[list[int]]:
+    """Group series on one clock, longest first, as many as fit in a chunk."""
+    by_clock = defaultdict(list)
+    for number in sorted(range(len(series)), key=lambda number: -len(series[number])):
+        clock = series[number].clock
+        by_clock[clock.unit, clock.ticks, str(clock.zone)].append(number)
+    for numbers in by_clock.values():
+        while numbers:
+            size = max(1, model.chunk // (len(series[numbers[0]]) + model.history))
+            yield numbers[:size]
+            del numbers[:size]

@@ -1,0 +1,1 @@
+"""From what views measure in windows to calibrated stress on each row."""

@@ -1,0 +1,103 @@
+"""Run one term along a batch of series, and spread its windows' stress over their rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import ragged
+from ..data.block import Block
+from ..data.ragged import Positions
+from ..data.windows import Windows
+from .drift import Adaptation, Drift
+from .term import FittedTerm, Grid
+
+
+@dataclass(frozen=True)
+class TermState:
+    """What one term remembers between steps."""
+
+    drift: Drift | None
+    latest: Tensor
+    """The stress of the last windows, as many as speak for any one row."""
+
+    @classmethod
+    def start(
+        cls, term: FittedTerm, adaptation: Adaptation | None, lookahead: int, series: int
+    ) -> Self:
+        """Stand before the first window."""
+        trained, (_, channels, _) = term.calibration, term.tolerance.shape
+        drift = Drift.start(trained, adaptation, series) if trained and adaptation else None
+        covering = max(1, min(term.grid.span, lookahead + 1) // term.grid.stride)
+        return cls(drift, term.tolerance.new_zeros(series, channels, covering, dtype=torch.float32))
+
+    def advance(
+        self,
+        term: FittedTerm,
+        adaptation: Adaptation | None,
+        block: Block,
+        firsts: Positions,
+        counts: Positions,
+        ends: bool,
+    ) -> tuple[Self, Tensor]:
+        """Read `counts` windows from window `firsts` on. Return the stress of a stride for each.
+
+        If the series `ends`, its last window stands in for those to come.
+        """
+        grid, covering = term.grid, self.latest.shape[-1]
+        drift, stress = self.drift, self.latest
+        has_begun = firsts > grid.first_window
+        if ragged.most(counts):
+            drift, fresh = self._surprise(term, adaptation, block, firsts, counts)
+            if ragged.least(firsts) == grid.first_window:
+                stress = stress.where(
+                    ragged.per_series(np.atleast_1d(has_begun), stress), fresh[..., :1]
+                )
+            stress = torch.cat([stress, fresh], -1)
+        latest = ragged.take(stress, counts, covering).clone()
+        if ends:
+            stress = ragged.extended(stress, counts + covering, stress.shape[-1] + covering)
+            counts = counts + covering * (has_begun | (counts > 0))
+        pooled = ragged.zero_beyond(_pool(stress[..., 1:], covering, grid.percentile), counts)
+        spread = pooled.repeat_interleave(grid.stride, -1) if grid.stride > 1 else pooled
+        return type(self)(drift, latest), spread
+
+    def _surprise(
+        self,
+        term: FittedTerm,
+        adaptation: Adaptation | None,
+        block: Block,
+        firsts: Positions,
+        counts: Positions,
+    ) -> tuple[Drift | None, Tensor]:
+        windows, weight = _windows(term.grid, block, firsts, counts), term.weight
+        measures, drift, calibration = term.measure(windows), self.drift, term.calibration
+        if drift and calibration and adaptation:
+            drift, calibration = drift.advance(
+                calibration, adaptation, measures, firsts, counts, term.grid.stride
+            )
+        stress = (calibration.surprise(measures) if calibration else measures).nan_to_num(0)
+        if weight.near_gaps and (missing := windows.block.missing_so_far) is not None:
+            is_near = windows.count(missing, first=windows.length - weight.gap_reach) > 0
+            stress *= 1 + is_near * (weight.near_gaps / weight.present - 1)
+        return drift, stress
+
+
+def _windows(grid: Grid, block: Block, firsts: Positions, counts: Positions) -> Windows:
+    """Return the windows to read, with the series shifted so that their first ones line up."""
+    starts = grid.start_of(firsts) - ragged.shared(block.first_rows)
+    start = ragged.least(starts)
+    at = range(start, start + ragged.most(counts) * grid.stride, grid.stride)
+    if not isinstance(starts, int):
+        block = block.cut(starts - start, at[-1] + grid.length)
+    return Windows(block, grid.length, at)
+
+
+def _pool(values: Tensor, covering: int, percentile: float | None) -> Tensor:
+    """Pool each run of `covering` consecutive windows."""
+    if covering == 1:
+        return values
+    runs = values.unfold(-1, covering, 1)
+    return runs.mean(-1) if percentile is None else runs.quantile(percentile / 100, dim=-1)

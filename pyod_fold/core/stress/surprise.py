@@ -1,0 +1,53 @@
+"""Put every view's measures on one scale."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..statistics import quantiles
+
+SKETCH = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
+_EXTREME_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The location of a view's measures in each channel, and the scale of their upper tail."""
+
+    location: Tensor
+    scale: Tensor
+    sketch: Tensor | None = None
+    """The training measures' quantiles at `SKETCH`, where they were recorded."""
+    independent: float | None = None
+    """How many disjoint windows those rest on."""
+
+    @classmethod
+    def fit(
+        cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float, clean: Tensor
+    ) -> Self:
+        """Learn from windows that the view has not memorised, `independent` of them disjoint.
+
+        Only in channels that are `clean` of faults are the very highest measures trusted.
+        """
+        sketch = quantiles(measures, usable, *SKETCH)
+        at = dict(zip(SKETCH, sketch.split(1, -1), strict=True))
+        median, high = at[0.5], at[0.99]
+        high = high.where(clean, torch.minimum(high, median + 3 * (at[0.9] - median)))
+        tail = (high - median) * (1 + 5 / independent)  # A few overlapping windows understate it.
+        scale = tail + _EXTREME_SHARE * (at[1] - high) * clean + floor
+        return cls(median, scale, sketch, independent)
+
+    def at_least(self, other: "Calibration") -> Self:
+        """Return the wider of two calibrations."""
+        location, scale = self.location.maximum(other.location), self.scale.maximum(other.scale)
+        return replace(self, location=location, scale=scale)
+
+    def surprise(self, measures: Tensor) -> Tensor:
+        """Return about 0.3 at the edge of normal, and grow only slowly from there.
+
+        Slow growth lets several views that agree outweigh one that is extreme.
+        """
+        excess = (measures - self.location).div_(self.scale).relu_()
+        return excess.mul_(excess * 2).log1p_().square_().mul_(0.25)

@@ -1,0 +1,100 @@
+"""A term of the stress: a view, the windows that it reads, and its weight."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from ..data.windows import Windows
+from .surprise import Calibration
+
+
+class View(Protocol):
+    """One way of being unusual."""
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return (series, channels, windows): higher is more unusual, NaN is no opinion."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The windows that a term reads, and the rows that they speak for.
+
+    Window n has `length` rows and ends n strides into the series, so the result does not depend
+    on how the rows arrive. It speaks for the `span` rows that end `lag` rows before it does.
+    """
+
+    length: int
+    stride: int
+    span: int
+    lag: int = 0
+    percentile: float | None = None
+    """How a row pools the windows that speak for it: this percentile, or else their mean."""
+    most_at_once: int | None = None
+    """The most windows to measure between two reports of progress."""
+
+    @property
+    def lookahead(self) -> int:
+        """How many rows a window reads past the first row that it speaks for."""
+        return self.span + self.lag - 1
+
+    @property
+    def first_window(self) -> int:
+        """The first window that lies wholly within the series."""
+        return (self.length - 1) // self.stride + 1
+
+    def start_of(self, window: Any) -> Any:
+        """Return a window's first row."""
+        return window * self.stride - self.length
+
+
+@dataclass(frozen=True)
+class Weight:
+    """How much a term counts."""
+
+    present: float = 1.0
+    """In the stress that counts at once."""
+    drive: float = 1.0
+    """How many times over it counts in the stress that builds up in the fold equation."""
+    near_gaps: float | None = None
+    """Replaces `present` after a missing reading, which keeps longer windows from speaking."""
+    gap_reach: int = 64
+    """For how many rows it does."""
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """The weights in both kinds of stress, of shape (2, 1, 1)."""
+        weights = [self.present, self.present * self.drive]
+        return torch.tensor(weights, dtype=torch.float32).view(2, 1, 1)
+
+
+@dataclass(frozen=True)
+class Term:
+    """What a recipe asks for. `calibrate` fits it."""
+
+    view: View
+    grid: Grid
+    weight: Weight
+    floor: float | None = 0.01
+    """The least scale of its calibration. None leaves the measure as it is."""
+    reference: "Term | None" = None
+    """A term whose calibration is the narrowest that this one's may be."""
+
+
+@dataclass(frozen=True)
+class FittedTerm:
+    """A term, with what training showed of its measures."""
+
+    view: View
+    grid: Grid
+    weight: Weight
+    calibration: Calibration | None
+    tolerance: Tensor
+    """How many of each channel's readings a window may lack."""
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Measure windows, with no opinion on incomplete ones."""
+        measures, incomplete = self.view.measure(windows), windows.incomplete(self.tolerance)
+        return measures if incomplete is None else measures.masked_fill(incomplete, torch.nan)

@@ -1,0 +1,121 @@
+"""Analog uncertainty: a forecaster should be unsure where it has seen nothing similar."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from .. import statistics
+from ..data.paa import centred_paa, paa
+from ..data.training import Training
+from ..data.windows import Windows
+from .neighbours.index import NeighbourIndex
+
+_SEGMENTS = 16
+_SHRINKAGE = 2
+_FEATURE_RESOLUTION = 0.03  # Changes of a few percent are not worth whitening up to.
+
+
+@dataclass(frozen=True)
+class ShapeDistance:
+    """How unlike any training window's is this one's PAA, whatever its level?
+
+    Large shapes are scaled halfway down, since they never match as closely as small ones.
+    """
+
+    segments: int
+    amplitude: Tensor
+    """The median of the training shapes' amplitudes."""
+    offset: Tensor
+    """Added to amplitudes, so that a flat shape is not blown up."""
+    index: NeighbourIndex
+
+    @classmethod
+    def fit(cls, training: Training, length: int, size: int) -> Self:
+        """Index up to `size` windows of `length` rows."""
+        sample = training.sample(length, size, max(1, length // (2 * _SEGMENTS)))
+        shapes = sample.windows.map(lambda batch: centred_paa(batch, _SEGMENTS))
+        amplitude = statistics.median(_amplitude(shapes), sample.usable)
+        offset = 0.1 * amplitude + 0.01
+        index = NeighbourIndex.fit(_compressed(shapes, amplitude, offset), sample)
+        return cls(_SEGMENTS, amplitude, offset, index)
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return the distance to the nearest indexed shape."""
+        shapes = centred_paa(windows, self.segments)
+        return self.index.distance(_compressed(shapes, self.amplitude, self.offset), windows)
+
+
+@dataclass(frozen=True)
+class FeatureDistance:
+    """How unlike any training window's are this one's swing, roughness and extremes?
+
+    Shapes of noise never repeat, but these features do. They are compared as ratios, so a channel
+    that goes quiet is as unusual as one that gets loud.
+    """
+
+    offset: Tensor
+    location: Tensor
+    whitening: Tensor
+    index: NeighbourIndex
+    moments: statistics.Moments | None = None
+    """Of the log features about `location`, where they were recorded."""
+
+    @classmethod
+    def fit(cls, training: Training, length: int, size: int) -> Self:
+        """Index up to `size` windows of `length` rows."""
+        sample = training.sample(length, size, max(1, length // 32))
+        features = sample.windows.map(_features)
+        # Keeps the logarithm of a flat window in range.
+        offset = 0.1 * statistics.median(features, sample.usable) + 0.002
+        logs = (features + offset).log()
+        location = statistics.mean(logs, sample.usable)
+        moments = statistics.Moments.of(logs - location, sample.usable)
+        # With few independent windows, their correlations are largely chance.
+        covariance = moments.mean
+        covariance.diagonal(dim1=-2, dim2=-1).mul_(1 + _SHRINKAGE * length / len(training.block))
+        factor = torch.linalg.cholesky(statistics.ridge(covariance, _FEATURE_RESOLUTION**2))
+        whitening = factor.inverse().mT.float()
+        index = NeighbourIndex.fit((logs - location) @ whitening, sample)
+        return cls(offset, location, whitening, index, moments)
+
+    def measure(self, windows: Windows) -> Tensor:
+        """Return the whitened distance to the nearest indexed features."""
+        logs = _features(windows).add_(self.offset).log_().sub_(self.location)
+        return self.index.distance(logs @ self.whitening, windows)
+
+
+def whole_segments(length: int) -> int:
+    """Round a window's length down, so that its PAA drops no row."""
+    return length // _SEGMENTS * _SEGMENTS or length // 4 * 4
+
+
+def _amplitude(shapes: Tensor) -> Tensor:
+    norm: Tensor = torch.linalg.vector_norm(shapes, dim=-1, keepdim=True)
+    return norm / shapes.shape[-1] ** 0.5
+
+
+def _compressed(shapes: Tensor, usual: Tensor, offset: Tensor) -> Tensor:
+    return shapes * ((usual + offset) / (_amplitude(shapes) + offset)).sqrt_()
+
+
+def _features(windows: Windows) -> Tensor:
+    length, block = windows.length, windows.block
+    values = windows.values
+    centred = values - values.mean(-1, keepdim=True)
+    first = windows.over(block.differences, length - 1)
+    second = windows.over(block.second_differences, length - 2)
+    roughness = paa(first, 4)
+    features = [
+        torch.linalg.vector_norm(centred, dim=-1) / length**0.5,
+        torch.linalg.vector_norm(paa(centred, 4), dim=-1) / 2,
+        centred.amax(-1).clamp_(min=0),
+        centred.amin(-1).neg_().clamp_(min=0),
+        roughness.mean(-1),
+        roughness.amin(-1),
+        first.amax(-1),
+        second.mean(-1),
+        second.amax(-1),
+    ]
+    return torch.stack(features, -1)

@@ -1,0 +1,40 @@
+"""Cross-fitting: a model that could memorise is fitted twice, and never scores its own windows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from torch import Tensor
+
+from ..data import ragged
+from ..data.rows import Mask
+from ..data.training import Sample
+from ..data.windows import Windows
+from .neighbours.exclusion import ExclusionZones
+
+_MOST_TURNS = 4
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Two halves of a sample. They take turns in long stretches, so both see every era."""
+
+    in_second: Mask
+    exclusion: ExclusionZones
+
+    @classmethod
+    def split(cls, sample: Sample) -> tuple[Self, list[Sample]]:
+        """Return the split, and the half that each of the two models learns from."""
+        windows, usable = sample
+        turns = int(np.clip(len(windows.block) // (8 * windows.length), 1, _MOST_TURNS))
+        in_second = np.arange(len(windows)) * 2 * turns // len(windows) % 2 == 1
+        halves = [~in_second, in_second] if in_second.any() else [~in_second] * 2
+        samples = [Sample(windows[half], usable[..., half]) for half in halves]
+        return cls(in_second, ExclusionZones.fit(windows)), samples
+
+    def combine(self, windows: Windows, measures: list[Tensor]) -> Tensor:
+        """Take the other model's measure of a training window, and the mean for a new one."""
+        first, count = self.exclusion.zones(windows)
+        trust_in_first = np.where(count > 0, self.in_second[first + count // 2], 0.5)
+        share = ragged.per_series(trust_in_first, measures[0]).float()
+        return share * measures[0] + (1 - share) * measures[1]

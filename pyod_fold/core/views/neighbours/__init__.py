@@ -1,0 +1,1 @@
+"""The search for the training window most like a new one."""

@@ -1,0 +1,87 @@
+"""A nearest-neighbour index of training windows, searched by matrix products."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...data.rows import Ints
+from ...data.training import Sample
+from ...data.windows import Windows
+from ...kernels import argmax
+from .exclusion import ExclusionZones
+
+_FAR = 1e30
+_PRODUCT_VALUES = 1 << 21  # Small enough to stay in the shared cache until it has been searched.
+_ALIGNMENT = 16  # The matrix product is a third slower on ragged sizes.
+
+
+@dataclass(frozen=True)
+class NeighbourIndex:
+    """Each channel's features of training windows, of shape (1, channels, windows, features + 1).
+
+    The extra feature is minus half the squared norm, so that one matrix product ranks them all.
+    The last window is a blank that never wins against a real one.
+    """
+
+    keys: Tensor
+    exclusion: ExclusionZones
+    rows: int | None = None
+    """How many training rows the windows were drawn from, where that was recorded."""
+
+    @classmethod
+    def fit(cls, features: Tensor, sample: Sample) -> Self:
+        """Index the usable windows of a sample."""
+        bias = features.square().sum(-1).div(-2).masked_fill(~sample.usable, -_FAR)
+        blanks = _ALIGNMENT - bias.shape[-1] % _ALIGNMENT
+        keys = torch.cat([features, bias[..., None]], -1)
+        keys = torch.nn.functional.pad(keys, (0, 0, 0, blanks))
+        keys[..., -blanks:, -1] = -_FAR
+        keys[..., -1, -1] = -_FAR / 2
+        return cls(keys, ExclusionZones.fit(sample.windows), len(sample.windows.block))
+
+    def distance(self, features: Tensor, windows: Windows) -> Tensor:
+        """Return each window's root-mean-square distance to its nearest neighbour, or NaN."""
+        _, channels, size, width = self.keys.shape
+        queries = features.transpose(0, 1).flatten(1, 2)  # All series search the same keys.
+        nearest = self.nearest(queries, self.exclusion.zones(windows).reshape(2, -1))
+        offsets = torch.arange(0, channels * size, size, device=nearest.device)[:, None]
+        neighbours = self.keys.flatten(0, 2).index_select(0, (nearest + offsets).flatten())
+        # The product only picks the neighbour: its own distances vary with the batch size.
+        gaps = queries - neighbours.view(channels, -1, width)[..., :-1]
+        distance: Tensor = torch.linalg.vector_norm(gaps, dim=-1) / (width - 1) ** 0.5
+        distance.masked_fill_(nearest == size - 1, torch.nan)
+        return distance.view(channels, len(features), -1).transpose(0, 1)
+
+    def nearest(self, features: Tensor, zones: Ints) -> Tensor:
+        """Return, for (channels, windows, features), the nearest key outside each one's zone."""
+        queries, keys = torch.nn.functional.pad(features, (0, 1), value=1.0), self.keys[0]
+        (channels, count, _), size = queries.shape, keys.shape[1]
+        rows = min(count, max(1, _PRODUCT_VALUES // size))
+        group = min(channels, max(1, _PRODUCT_VALUES // (rows * size)))
+        buffer = queries.new_empty(group * rows * size)
+        nearest = torch.empty(channels, count, dtype=torch.int64, device=queries.device)
+        for first in range(0, count, rows):
+            batch = slice(first, first + rows)
+            banned = _spelt_out(zones[:, batch], size - 1, queries.device)
+            for channel in range(0, channels, group):
+                some = slice(channel, channel + group)
+                part = queries[some, batch]
+                likeness = buffer[: len(part) * part.shape[1] * size].view(len(part), -1, size)
+                torch.bmm(part, keys[some].mT, out=likeness)
+                if banned is not None:
+                    likeness.scatter_(2, banned.expand(len(part), -1, -1), -_FAR)
+                    likeness[..., -1] = -_FAR / 2
+                nearest[some, batch] = argmax(likeness)
+        return nearest
+
+
+def _spelt_out(zones: Ints, blank: int, device: torch.device) -> Tensor | None:
+    """Spell out (first, count) runs as rows of indices, padded with `blank`."""
+    first, count = zones[..., None]
+    steps = np.arange(count.max())
+    if not len(steps):
+        return None
+    return torch.from_numpy(np.where(steps < count, first + steps, blank)).to(device)

@@ -1,0 +1,1 @@
+"""Alarm tables, explanations and plots."""
