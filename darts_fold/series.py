@@ -9,6 +9,7 @@ from darts import TimeSeries
 from pyod_fold.core.data.rows import Floats, Rows
 from pyod_fold.reading import Layout, Table, columns
 from pyod_fold.reading.clock import Timestamps
+from pyod_fold.reading.numeric_stamps import count_ticks
 from pyod_fold.reading.table import checked
 
 from .pipeline import residuals
@@ -31,13 +32,15 @@ def to_table(
     if series.static_covariates is not None:
         covariates = covariates | {"static": series.static_covariates}
     index = series.time_index
-    times = Timestamps(index, index.name)
+    # To Darts an integer index is a count, whatever its size.
+    counted = () if series.has_datetime_index else (count_ticks(index[:2].to_numpy()),)
+    times = Timestamps(index, number_format=counted[0] if counted else None)
     rows = Rows(_point_values(series)[:, order], times.ticks, times.clock, covariates=covariates)
     if prediction is not None:
         is_renamed = set(prediction.components) != set(series.components)
         order = order if is_renamed else column_order(prediction, names)
         rows = residuals(rows, _point_values(prediction)[:, order])
-    return checked(Table(rows, Layout(list(names), True), index, index))
+    return checked(Table(rows, Layout(list(names), True, number_formats=counted), index, index))
 
 
 def component(table: Table, column: int) -> Table:
@@ -45,7 +48,8 @@ def component(table: Table, column: int) -> Table:
     rows = table.rows
     inputs = rows.values if rows.inputs is None else rows.inputs
     narrowed = replace(rows, values=rows.values[:, [column]], inputs=inputs)
-    return replace(table, rows=narrowed, layout=Layout([table.layout.names[column]], True))
+    layout = replace(table.layout, names=[table.layout.names[column]])
+    return replace(table, rows=narrowed, layout=layout)
 
 
 def column_order(series: TimeSeries, names: list[str]) -> list[int] | slice:

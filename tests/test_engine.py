@@ -88,7 +88,7 @@ def test_a_darts_backbone_reads_each_series_own_covariates():
     [
         (pd.RangeIndex(3), Clock("row")),
         (pd.Index([0.5, 1, 2], name="time"), Clock("number", 10**6)),
-        (pd.Index(10**18 + np.arange(3) * 10**9, name="time"), Clock("number", 1)),
+        (pd.Index(10**17 + np.arange(3) * 10**9, name="time"), Clock("number", 1)),
         (pd.to_timedelta([0, 1, 2], "s"), Clock("duration", 10**6)),
         (pd.date_range("1970", periods=3, freq="ms"), Clock("date", 10**6)),
     ],

@@ -1,6 +1,8 @@
 """Data as users have it, checked once and turned into the core's rows."""
 
+from .containers import is_many
+from .layout import Layout
 from .live import read_live
-from .table import Layout, Table, head, is_many, read, read_training
+from .table import Table, head, read, read_training
 
 __all__ = ["Layout", "Table", "head", "is_many", "read", "read_live", "read_training"]

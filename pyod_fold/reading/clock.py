@@ -1,132 +1,164 @@
-"""Recognise timestamps however they are spelt, and put rows in their order."""
+"""Read a time column, however it is spelt, as the core's ticks."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from ..core.data.clock import Clock
-from ..core.data.rows import Ints
-from . import dates
+from ..core.data.rows import Ints, Mask
+from . import cycles, dates, numeric_stamps
+from .layout import Layout
+from .numeric_stamps import NumberFormat
 
-_TIME_NAME = re.compile(
-    r"(unix|epoch|date)?[ _]?(time|timestamp|date|ts|ds|epoch)([ _(\[]+\w{1,7}[)\]]?)?"
-)
-_HINTS_AT_TIME = re.compile(r"time|date|stamp|epoch|_at$|_ts$")
-_TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
-_DATE = re.compile(
-    r"\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d$|\d{8}[T ]\d|"
-    r"\d[ -]?[a-z]{3}[ -]?\d|\d[ -][a-z]{3}|[a-z]{3}\.? \d",
-    re.I,
-)
-_TICKS = 1_000_000
-_FIRST_EPOCH = 1.9e7  # Below both Unix times since 1971 and dates written as 20240131.
+TICKS_PER_SECOND = 1_000_000
+_BLANKS = ("", "nan", "NaN", "NaT", "None")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?")
+_DURATION = re.compile(r"-?\d+ days?,? \+?\d+:.*")
 
 
 class Timestamps(NamedTuple):
-    """A timestamp for each row."""
+    """The times of the rows that have one."""
 
     stamps: pd.Index
-    name: Hashable
+    """Dates, durations or counts."""
+    labels: pd.Index | None = None
+    """What the user calls them, where that is not `stamps`."""
     date_order: str | None = None
-    """How dates such as 01/02/2024 were read, if the question came up."""
+    number_format: NumberFormat | None = None
 
     @property
     def clock(self) -> Clock:
         """The unit and zone of `ticks`."""
-        if isinstance(self.stamps, pd.DatetimeIndex):
-            return Clock("date", _TICKS, self.stamps.tz)
+        if isinstance(self.number_format, int):
+            return Clock("number", self.number_format)
         if isinstance(self.stamps, pd.TimedeltaIndex):
-            return Clock("duration", _TICKS)
-        would_overflow = np.abs(self.stamps.to_numpy(float)).max(initial=0) * _TICKS > 9e18
-        return Clock("number", 1 if would_overflow else _TICKS)
+            return Clock("duration", TICKS_PER_SECOND)
+        return Clock("date", TICKS_PER_SECOND, self.stamps.tz)
 
     @property
     def ticks(self) -> Ints:
         """The stamps as integers."""
-        if isinstance(self.stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
-            return self.stamps.as_unit("us").astype(np.int64).to_numpy()
-        return (self.stamps.to_numpy(float) * self.clock.ticks).round().astype(np.int64)
+        if not isinstance(self.number_format, int):
+            return self.stamps.as_unit("us").asi8.copy()
+        counts = self.stamps.to_numpy()
+        if counts.dtype.kind == "f":
+            return (counts.astype(float) * self.number_format).round().astype(np.int64)
+        return counts.astype(np.int64) * self.number_format
 
 
-def holds_time(column: pd.Series | pd.Index) -> bool:
-    """Tell whether a column or index is made of dates or times, as text or as such."""
-    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
-        return True
-    if types.is_numeric_dtype(column.dtype):
-        return False
-    texts = list(islice(_texts(column), 5))
-    return 2 * sum(bool(_TIME_OF_DAY.fullmatch(one) or _DATE.search(one)) for one in texts) > len(
-        texts
+def instants(ticks: Ints, labels: pd.Index | None) -> Ints:
+    """Return the ticks to order rows by. Local time can step back where UTC does not."""
+    return Timestamps(labels).ticks if isinstance(labels, pd.DatetimeIndex) else ticks
+
+
+def holds_dates(column: pd.Series | pd.Index) -> bool:
+    """Tell whether a column is made of dates, as text or as such."""
+    is_typed = column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+    return is_typed or _mostly(column, dates.DATE.search)
+
+
+def holds_times_of_day(column: pd.Series | pd.Index) -> bool:
+    """Tell whether a column is made of text such as 13:45."""
+    return _mostly(column, dates.TIME_OF_DAY.fullmatch)
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """Convert text that spells numbers or durations. Tidy other text, with NA for blanks."""
+    if column.dtype.kind in "iufmM" or isinstance(column.dtype, pd.PeriodDtype):
+        return column
+    text = column.astype("string").str.strip()
+    text = text.mask(text.isin(_BLANKS))
+    for pattern, convert in ((_NUMBER, pd.to_numeric), (_DURATION, pd.to_timedelta)):
+        if _mostly(text, pattern.fullmatch):
+            values = convert(text, errors="coerce")
+            if (unread := values.isna() & text.notna()).any():
+                raise dates.unreadable(text[unread].iloc[0], column.name)
+            return values
+    return text
+
+
+def read_clock(
+    columns: list[pd.Series], layout: Layout, after: int | None = None
+) -> tuple[Timestamps, Mask]:
+    """Read one time column, or a date and a time of day. Also mark the rows that have a time.
+
+    In a stream, `after` is the tick that it has reached.
+    """
+    columns = [typed(column) for column in columns]
+    timed = np.logical_and.reduce([column.notna().to_numpy() for column in columns])
+    if not timed.any():
+        return Timestamps(pd.DatetimeIndex([])), timed
+    if not timed.all():
+        columns = [column[timed] for column in columns]
+    if len(columns) == 1:
+        return _read_column(columns[0], layout, after), timed
+    return _read_date_and_time(columns, layout, after), timed
+
+
+def read_numbers(numbers: np.ndarray, name: Hashable, layout: Layout) -> Timestamps:
+    """Read numeric stamps as the training data's were read, if they can be."""
+    if np.isinf(numbers).any():
+        raise dates.unreadable(np.inf, name)
+    number_format = numeric_stamps.choose_format(numbers, name, layout.number_formats)
+    given = pd.Index(numbers, name=name)
+    if isinstance(number_format, int):
+        return Timestamps(given, number_format=number_format)
+    stamps = numeric_stamps.to_dates(numbers, number_format, name)
+    return Timestamps(stamps, None if number_format == "%Y%m%d" else given, None, number_format)
+
+
+def _read_column(column: pd.Series, layout: Layout, after: int | None) -> Timestamps:
+    name, kind = column.name, column.dtype.kind
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return Timestamps(pd.PeriodIndex(column).to_timestamp())
+    if kind in "mM":
+        return Timestamps(pd.DatetimeIndex(column) if kind == "M" else pd.TimedeltaIndex(column))
+    if kind in "iuf":
+        return read_numbers(column.to_numpy(), name, layout)
+    text = column.reset_index(drop=True)
+    if holds_times_of_day(text):
+        return Timestamps(cycles.over_midnight(dates.since_midnight(text, name), name, after))
+    found = dates.parse(text, name, layout.date_order)
+    if found.has_year:
+        return Timestamps(found.local, found.instants, found.order)
+    # Without the year there are no weekdays, so these are not put on a calendar.
+    return Timestamps(cycles.over_new_year(found.local, name, after), pd.Index(text), found.order)
+
+
+def _read_date_and_time(columns: list[pd.Series], layout: Layout, after: int | None) -> Timestamps:
+    times = [each for each in columns if each.dtype.kind == "m" or holds_times_of_day(each)]
+    if len(columns) == 2 and len(times) == 1:
+        (time,), (date,) = times, [each for each in columns if each is not times[0]]
+        days, time = _read_column(date, layout, after), time.reset_index(drop=True)
+        is_text = time.dtype.kind != "m"
+        elapsed = dates.since_midnight(time, time.name) if is_text else pd.TimedeltaIndex(time)
+        if days.clock.unit == "duration" and days.labels is not None:
+            labels = days.labels + " " + time.astype("string").to_numpy()
+            return days._replace(stamps=days.stamps + elapsed, labels=labels)
+        if days.clock.unit == "date":
+            local = days.stamps.tz_localize(None)
+            if (local == local.normalize()).all():
+                return days._replace(stamps=local + elapsed, labels=None)
+            if (local == local.normalize() + elapsed).all():
+                return days
+    raise ValueError(
+        f"Columns {[column.name for column in columns]} all hold times, but are not a date and "
+        "its time of day. Name the clock with time_column=, or combine them into one column."
     )
 
 
-def counts_time(column: pd.Series | pd.Index) -> bool:
-    """Tell a numeric clock, such as Unix time, from a measurement that is called "time"."""
-    name = str(column.name).strip().lower()
-    is_named_so = _TIME_NAME.fullmatch(name)
-    if column.dtype.kind not in "iuf" or not (is_named_so or _HINTS_AT_TIME.search(name)):
+def _mostly(column: pd.Series | pd.Index, matches: Callable[[str], object]) -> bool:
+    """Judge text by its first few values, so that a stray one is reported as such."""
+    if column.dtype.kind in "biufcmM":
         return False
-    known = column.dropna()
-    moves_on = known.is_monotonic_increasing or known.is_monotonic_decreasing
-    signs = [moves_on and known.nunique() > 1, len(known) > 0 and known.min() > _FIRST_EPOCH]
-    return any(signs) if is_named_so else all(signs)
-
-
-def read_clock(columns: list[pd.Series], date_order: str | None) -> Timestamps:
-    """Read one time column, or a date column and a time-of-day column."""
-    columns = sorted(columns, key=_is_time_of_day)
-    column, name = columns[0], columns[0].name
-    if len(columns) == 2 and _is_time_of_day(columns[1]) and not _is_time_of_day(column):
-        column = _text(column) + " " + _text(columns[1])
-    elif len(columns) > 1:
-        names = [column.name for column in columns]
-        raise ValueError(f"Columns {names} all hold times. Keep one, and drop the others.")
-
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return Timestamps(pd.PeriodIndex(column).to_timestamp(), name)
-    if column.dtype.kind in "iu" and column.between(19_000_101, 21_001_231).all():
-        days = pd.to_datetime(column.astype(str), format="%Y%m%d", errors="coerce")
-        column = days if days.notna().all() else column
-    if column.dtype.kind in "iufmM":
-        return Timestamps(pd.Index(column), name)
-    stamps, date_order = dates.parse(_text(column), name, date_order)
-    if _is_time_of_day(column):
-        elapsed = pd.Series(stamps - stamps.normalize())
-        midnights = (elapsed.diff() < pd.Timedelta(hours=-12)).cumsum()
-        return Timestamps(pd.Index(elapsed + pd.to_timedelta(midnights, unit="D")), name)
-    return Timestamps(stamps, name, date_order)
-
-
-def time_order(ticks: Ints, clock: Timestamps) -> Ints | None:
-    """Return the positions that put rows in time order, or None if they are in it already."""
-    steps = np.diff(ticks)
-    if (steps >= 0).all():
-        return None
-    if (steps <= 0).all():
-        return np.arange(len(ticks))[::-1]
-    order = ticks.argsort(kind="stable")
-    tied = np.flatnonzero((np.diff(ticks[order]) == 0) & (np.diff(order) > 1))
-    if len(tied):
-        raise ValueError(
-            f"Time in {clock.name!r} goes backwards and {clock.stamps[order[tied[0]]]} comes up "
-            "twice, so the rows' order is unclear. If the clocks changed, give the column its time "
-            "zone. If these are several series, pass them as a list. Otherwise sort the rows."
-        )
-    return order
-
-
-def _is_time_of_day(column: pd.Series) -> bool:
-    return bool(_TIME_OF_DAY.fullmatch(next(_texts(column), "")))
-
-
-def _text(column: pd.Series) -> pd.Series:
-    return column.astype("string").str.strip().replace("", pd.NA)
+    texts = list(islice(_texts(column), 5))
+    return 2 * sum(bool(matches(text)) for text in texts) > len(texts)
 
 
 def _texts(column: pd.Series | pd.Index) -> Iterator[str]:
-    return filter(None, (str(value).strip() for value in column if not np.all(pd.isna(value))))
+    texts = (str(value).strip() for value in column if not np.all(pd.isna(value)))
+    return (text for text in texts if text not in _BLANKS)

@@ -1,4 +1,4 @@
-"""Arrays, Series, DataFrames and lists of them, as rows in time order."""
+"""One series, or a list of them, as rows in time order."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -6,25 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
-from ..core.data.rows import Floats, Ints, Rows
+from ..core.data.rows import Floats, Ints, Mask, Rows
 from . import columns
-from .clock import Timestamps, counts_time, holds_time, read_clock, time_order
+from .clock import instants, read_clock
+from .containers import as_frame, as_matrix, has_named_columns, is_many
+from .layout import Layout
+from .long_tables import refuse_several_series
+from .order import OverlapError, time_order
+from .time_columns import find_clock
 
 MOST_CHANNELS = 2000
-_SHORTEST_SERIES = 32
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns of the training data, which scored data must share."""
-
-    names: list[Hashable]
-    named: bool = False
-    """Whether the names are the user's. Otherwise they are positions."""
-    numeric_clock: Hashable | None = None
-    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,16 +28,23 @@ class Table:
     index: pd.Index | None = None
     """The user's row labels, in the user's order."""
     stamps: pd.Index | None = None
-    """The user's timestamps, in time order."""
+    """The user's timestamps as dates or counts, in time order. Durations count seconds."""
     order: Ints | None = None
     """Where each of `rows` stood, if they were sorted or empty ones were skipped."""
+    labels: pd.Index | None = None
+    """What the user calls the `stamps`, where that differs: Unix time, for one."""
 
     @property
     def row_names(self) -> pd.Index:
         """What to call each of `rows`."""
         if self.stamps is not None:
-            return self.stamps
+            return self.stamps if self.labels is None else self.labels
         return pd.RangeIndex(len(self.rows)) if self.index is None else self.index
+
+    @property
+    def instants(self) -> Ints | None:
+        """The rows' times, but in UTC where the stamps carry an offset."""
+        return None if self.rows.times is None else instants(self.rows.times, self.labels)
 
     def head(self, length: int) -> "Table":
         """Return the first rows, forgetting the user's order."""
@@ -54,6 +53,7 @@ class Table:
             self.layout,
             self.row_names[:length],
             self.stamps if self.stamps is None else self.stamps[:length],
+            labels=self.labels if self.labels is None else self.labels[:length],
         )
 
     def restore(self, values: np.ndarray) -> np.ndarray:
@@ -65,27 +65,10 @@ class Table:
         return restored
 
 
-def is_many(data: Any) -> bool:
-    """Tell a list of series from a list of rows."""
-    if not isinstance(data, list | tuple) or not data or not hasattr(data[0], "shape"):
-        return isinstance(data, list) and bool(data) and isinstance(data[0], Table)
-    if not isinstance(data[0], np.ndarray | np.generic) or data[0].ndim != 1:
-        return len(data[0].shape) > 0
-    length = data[0].size
-    if length > len(data) or any(len(item) != length for item in data):
-        return True
-    if length >= _SHORTEST_SERIES:
-        raise ValueError(
-            f"A list of {len(data)} arrays of length {length} could be rows or series. For rows, "
-            "pass numpy.stack(data). For series, give each the shape (rows, 1)."
-        )
-    return False
-
-
-def read_training(data: Any) -> list[Table]:
+def read_training(data: Any, time_column: Any = None) -> list[Table]:
     """Read training data. The first series sets the layout."""
     first, *others = data if is_many(data) else [data]
-    tables = [read_one(first, None)]
+    tables = [read_one(first, Layout.declared(time_column))]
     tables += [read_one(item, tables[0].layout) for item in others]
     blank = np.all([np.isnan(table.rows.values).all(axis=0) for table in tables], axis=0)
     if blank.any():
@@ -100,35 +83,31 @@ def read(data: Any, layout: Layout) -> list[Table]:
 
 
 def head(data: Any, length: int) -> Any:
-    """Return the earliest `length` rows of one series, as the same kind of object."""
+    """Return the earliest `length` rows of one series. Any kind of table becomes a DataFrame."""
+    if has_named_columns(data) and not hasattr(data, "time_index"):
+        data = as_frame(data)
     if not isinstance(data, pd.Series | pd.DataFrame):
         return data[:length]
-    order = read_one(data, None).order
+    order = read_one(data, Layout([])).order
     return data.iloc[:length] if order is None else data.iloc[order[:length]]
 
 
-def read_one(data: Any, layout: Layout | None) -> Table:
-    """Read one series, which sets the layout if there is none yet."""
+def read_one(data: Any, layout: Layout, after: int | None = None) -> Table:
+    """Read one series, which completes the layout if that has no channels yet.
+
+    In a stream, `after` is the tick that it has reached.
+    """
     if isinstance(data, Table):
         return data
-    if issparse(data):
-        raise TypeError("sparse matrices are not time series. Convert with .toarray() first.")
-    if hasattr(data, "time_index"):  # A Darts TimeSeries.
-        data = pd.DataFrame(np.median(data.all_values(), axis=2), data.time_index, data.components)
     if isinstance(data, pd.Series):  # Its name need not match: there is nothing to mix up.
-        data = data.to_frame(layout.names[0]) if layout else data.to_frame()
-    elif hasattr(data, "columns") and not isinstance(data, pd.DataFrame):
-        data = pd.DataFrame({name: np.asarray(data[name]) for name in data.columns})
-    elif not isinstance(data, pd.DataFrame):
-        data = _as_matrix(data)
+        data = data.to_frame(layout.names[0]) if layout.names else data.to_frame()
+    data = as_frame(data) if has_named_columns(data) else as_matrix(data)
     _check_size(data.shape)
-    table = (
-        _from_frame(data, layout) if isinstance(data, pd.DataFrame) else _from_array(data, layout)
-    )
+    table = (_from_frame if isinstance(data, pd.DataFrame) else _from_array)(data, layout, after)
 
-    if layout and table.rows.values.shape[1] != len(layout.names):
+    if table.rows.width != len(table.layout.names):
         raise ValueError(
-            f"X has {table.rows.values.shape[1]} features, but the detector is expecting "
+            f"X has {table.rows.width} features, but the detector is expecting "
             f"{len(layout.names)} features as input. Pass one column per training channel."
         )
     return checked(table)
@@ -146,20 +125,6 @@ def checked(table: Table) -> Table:
     return table
 
 
-def _as_matrix(data: Any) -> np.ndarray:
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)
-    array = np.asarray(data)
-    if array.ndim not in (1, 2):
-        raise ValueError(
-            f"Expected an array of shape (rows,) or (rows, channels), got {array.shape}. "
-            "Pass several series as a list."
-        )
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported. Pass real and imaginary parts as channels.")
-    return array[:, None] if array.ndim == 1 else array
-
-
 def _check_size(shape: tuple[int, ...]) -> None:
     if shape[1] > MOST_CHANNELS:
         raise ValueError(
@@ -170,70 +135,90 @@ def _check_size(shape: tuple[int, ...]) -> None:
         raise ValueError(f"The data is empty: its shape is {shape}.")
 
 
-def _from_array(array: np.ndarray, layout: Layout | None) -> Table:
-    if array.dtype.kind not in "biuf":
-        frame = pd.DataFrame(array).infer_objects()
-        table = _from_frame(frame, layout and replace(layout, named=False))
-        return replace(table, layout=layout or replace(table.layout, named=False))
-    values: Floats = array.astype(float, copy=False)
-    return Table(Rows(values), layout or Layout(list(range(array.shape[1]))))
+def _from_array(array: np.ndarray, layout: Layout, after: int | None) -> Table:
+    width = array.shape[1]
+    has_time = layout.is_time_declared and bool(layout.time_columns) and width != len(layout.names)
+    if array.dtype.kind in "biuf" and not (has_time and not layout.named):
+        values: Floats = array.astype(float, copy=False)
+        return Table(Rows(values), layout if layout.names else Layout(list(range(width))))
+    positional = replace(layout, named=False)
+    if layout.named or width == len(layout.names):  # The clock's name says nothing of its place.
+        positional = replace(positional, time_columns=[], is_time_declared=False)
+    table = _from_frame(pd.DataFrame(array).infer_objects(), positional, after)
+    return replace(table, layout=layout if layout.names else replace(table.layout, named=False))
 
 
-def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Table:
-    frame = columns.without_leftovers(frame)
-    clock, time_names = _find_clock(frame, layout)
-    names = [name for name in frame.columns if name not in time_names]
-    if layout and layout.named:
-        names = columns.match(names, layout.names)
-    if not names:
-        raise ValueError(f"The data has no channels, only {time_names}. Check sep= in read_csv.")
-    values = columns.numbers(frame if names == list(frame.columns) else frame[names])
-    if clock is None:
-        return Table(Rows(values), layout or Layout(names, True), frame.index)
+def _from_frame(frame: pd.DataFrame, layout: Layout, after: int | None) -> Table:
+    frame = columns.without_leftovers(frame, keeping=layout.time_columns)
+    source = find_clock(frame, layout)
+    if not source.columns:
+        values, learnt = _channels(frame, [], layout)
+        return Table(Rows(values), learnt, frame.index)
 
-    numeric_clock = (
-        clock.name if clock.name in time_names and frame[clock.name].dtype.kind in "iuf" else None
-    )
-    layout = layout or Layout(names, True, numeric_clock, clock.date_order)
-    order = None
-    if (timeless := clock.stamps.isna()).any():
-        stranded = timeless & ~np.isnan(values).all(axis=1)
-        if stranded.any():
-            raise ValueError(
-                f"Row {frame.index[stranded.argmax()]} has readings but no time in {clock.name!r}. "
-                "Give it one, or drop the row."
-            )
-        order = np.flatnonzero(~timeless)
-        clock, values = clock._replace(stamps=clock.stamps[order]), values[order]
-    ticks, stamps = clock.ticks, clock.stamps
-    if (sorting := time_order(ticks, clock)) is not None:
-        values, ticks, stamps = values[sorting], ticks[sorting], stamps[sorting]
-        order = sorting if order is None else order[sorting]
-    return Table(Rows(values, ticks, clock.clock), layout, frame.index, stamps, order)
-
-
-def _find_clock(
-    frame: pd.DataFrame, layout: Layout | None
-) -> tuple[Timestamps | None, list[Hashable]]:
-    """Return the rows' clock, if any, and the columns that are times and not channels."""
-
-    def is_clock(column: pd.Series | pd.Index) -> bool:
-        if layout and layout.named and column.name in layout.names:
-            return False
-        known = layout and column.name is not None and column.name == layout.numeric_clock
-        return bool(known) or holds_time(column) or counts_time(column)
-
-    channels = set(layout.names) if layout and layout.named else set()
-    found = [
-        frame[name] for name in frame.columns if name not in channels and is_clock(frame[name])
-    ]
-    dated = [column for column in found if holds_time(column)]
-    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    clocks = [level.to_series() for level in levels if is_clock(level)]
-    if clocks and sum(level.nunique() > 1 for level in levels if len(levels) > 1) > len(clocks):
-        raise ValueError(
-            f"The index {frame.index.names} holds several series. Pass them as a list."
+    times, timed = read_clock(source.columns, layout, after)
+    ticks = times.ticks
+    refuse_several_series(frame, source, timed, instants(ticks, times.labels))
+    values, learnt = _channels(frame, source.not_channels, layout)
+    time_columns = [column.name for column in source.columns if column.name is not None]
+    if not layout.names:
+        learnt = replace(
+            learnt,
+            time_columns=layout.time_columns or time_columns,
+            is_time_declared=layout.is_time_declared and bool(layout.time_columns),
+            date_order=times.date_order,
+            number_formats=(times.number_format,) if times.number_format else (),
         )
-    sources = clocks or dated or found
-    clock = read_clock(sources, layout.date_order if layout else None) if sources else None
-    return clock, [column.name for column in found]
+    rows = Rows(values, ticks, times.clock)
+    stamps, labels = times.stamps, times.labels
+    if rows.clock.unit == "duration":  # Darts has indexes of dates and of counts, and no others.
+        stamps, labels = stamps.total_seconds(), stamps if labels is None else labels
+    table = Table(rows, learnt, frame.index, stamps, labels=labels)
+    where = " and ".join(map(repr, time_columns)) or "the index"
+    return _in_time_order(table if timed.all() else _without_empty_rows(table, timed, where), where)
+
+
+def _channels(frame: pd.DataFrame, times: list[Hashable], layout: Layout) -> tuple[Floats, Layout]:
+    """Return the readings, and the layout with their names if it had none."""
+    found = list(frame.columns)
+    names = [name for name in found if name not in times]
+    if layout.named:
+        names = columns.match(names, layout.names, layout.ignores_extra_columns)
+    if not names:
+        raise ValueError(f"The data has no channels, only {times}. Check sep= in read_csv.")
+    values = columns.numbers(frame if names == found else frame[names])
+    return values, layout if layout.names else Layout(names, True)
+
+
+def _without_empty_rows(table: Table, timed: Mask, where: str) -> Table:
+    values = table.rows.values
+    if (stranded := ~timed & ~np.isnan(values).all(axis=1)).any() and table.index is not None:
+        raise ValueError(
+            f"Row {table.index[stranded.argmax()]} has readings but no time in {where}. "
+            "Give it one, or drop the row."
+        )
+    rows = replace(table.rows, values=values[timed])
+    return replace(table, rows=rows, order=np.flatnonzero(timed))
+
+
+def _in_time_order(table: Table, where: str) -> Table:
+    rows, stamps, labels = table.rows, table.stamps, table.labels
+    assert rows.times is not None
+    assert stamps is not None
+    hour = 3600 * rows.clock.ticks * (rows.clock.unit == "date")
+    try:
+        order = time_order(instants(rows.times, labels), hour)
+    except OverlapError as error:
+        raise ValueError(
+            f"Time in {where} goes backwards to {table.row_names[error.row]}, and most times come "
+            "up again. If these are several series, pass them as a list or to score_fleet. If "
+            "that is not the clock, name the one that is with time_column=, or pass []."
+        ) from None
+    if order is None:
+        return table
+    return replace(
+        table,
+        rows=Rows(rows.values[order], rows.times[order], rows.clock),
+        stamps=stamps[order],
+        labels=None if labels is None else labels[order],
+        order=order if table.order is None else table.order[order],
+    )
