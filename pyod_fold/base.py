@@ -35,6 +35,9 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     Parameters
     ----------
+    time_column : column name, list of names or None
+        The clock: one column, or a date and a time-of-day column. [] says that no column is one.
+        None takes a time index, or else a column that is beyond doubt a clock.
     window_size : int or "auto"
         The longest window, from 8 to 4,096 rows. Training needs four times as many.
     lookahead : int or "auto"
@@ -67,6 +70,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        time_column: Any = None,
         window_size: int | str = "auto",
         lookahead: int | str = "auto",
         adaptation: int | str | None = "auto",
@@ -76,6 +80,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         verbose: bool = True,
     ) -> None:
         # PyOD's constructor is skipped: like scikit-learn, we check parameters in `fit`.
+        self.time_column = time_column
         self.window_size = window_size
         self.lookahead = lookahead
         self.adaptation = adaptation
@@ -105,7 +110,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     def _fit(self, X: Any, recipe: Callable[[list[Table]], Recipe]) -> Self:
         parameters.check(self.__dict__, self._rules)
-        tables = read_training(X)
+        tables = read_training(X, self.time_column)
         settings = parameters.settings(self.__dict__)
         model, scores, threshold = fit(recipe(tables), self._rows(tables), settings)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])

@@ -87,6 +87,7 @@ class FOLD(Detector):
         backbone: Any = "linear",
         *,
         covariates: dict[str, Any] | None = None,
+        time_column: Any = None,
         window_size: int | str = "auto",
         lookahead: int | str = "auto",
         adaptation: int | str | None = "auto",
@@ -105,6 +106,7 @@ class FOLD(Detector):
         verbose: bool = True,
     ) -> None:
         super().__init__(
+            time_column=time_column,
             window_size=window_size,
             lookahead=lookahead,
             adaptation=adaptation,

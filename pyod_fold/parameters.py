@@ -41,6 +41,13 @@ def is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
+def _names_columns(value: Any) -> bool:
+    names = value if isinstance(value, list) else [value]
+    return len(names) <= 2 and all(
+        isinstance(name, str | tuple) or is_number(name) for name in names
+    )
+
+
 def _is_device(value: Any) -> bool:
     try:
         torch.zeros(1, dtype=torch.float64, device=value).item()
@@ -53,6 +60,7 @@ AUTO = one_of("auto")
 NOT_NEGATIVE = Rule("a number from 0 up", lambda value: is_number(value) and 0 <= value < math.inf)
 SHARE = Rule("a number in (0, 0.5]", lambda value: is_number(value) and 0 < value <= 0.5)
 COMMON = {
+    "time_column": one_of(None) | Rule("a column's name, or a list of up to two", _names_columns),
     "window_size": AUTO | whole(SHORTEST_WINDOW, LONGEST_WINDOW),
     "lookahead": AUTO | whole(0, MOST_LOOKAHEAD),
     "adaptation": one_of("auto", None) | whole(16),

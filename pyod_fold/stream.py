@@ -37,7 +37,7 @@ class Stream:
             raise ValueError(
                 "This stream ended with flush(). Start another with detector.stream()."
             )
-        table = read_live(rows, self._layout)
+        table = read_live(rows, self._layout, self._latest)
         if table is None:
             return np.empty(0)
         latest = self._latest_after(table)
@@ -52,14 +52,17 @@ class Stream:
         return scores
 
     def _latest_after(self, table: Table) -> int | None:
-        times = table.rows.times
+        times = table.instants
         if times is None:
             return self._latest
         is_late = self._latest is not None and times[0] < self._latest
+        # Row by row, a clock that was set back looks like late rows, so it does in a batch too.
+        is_late = is_late or (len(times) > 1 and bool((np.diff(times) < 0).any()))
         if is_late or (table.order is not None and (np.diff(table.order) < 0).any()):
             raise ValueError(
                 f"Time goes backwards at {table.row_names[0]}. A stream takes rows in time order: "
-                "drop late rows, or sort the data and use decision_function."
+                "drop late rows, or sort the data and use decision_function. If the clocks "
+                "changed, give the times their zone or their offset from UTC."
             )
         return int(times[-1])
 

@@ -29,6 +29,8 @@ def _from_format_1(content: Any) -> Any:
         return _FORMAT_1[kind](**fields) if kind in _FORMAT_1 else {"kind": kind, "fields": fields}
 
     attributes = rebuilt(content, record, lambda tensor: tensor)["fields"]
+    if "contamination" in attributes:  # A detector, and not a scorer or a stream.
+        attributes["time_column"] = None
     return {"kind": "dict", "fields": {_NAMES.get(k, k): v for k, v in attributes.items()}}
 
 
@@ -70,6 +72,19 @@ def _clock(times: np.ndarray | None, first_row: int = 0) -> Fields:
     if times is None or np.array_equal(times, first_row + np.arange(len(times))):
         return _record("clock", unit="row", ticks=1, zone=None)
     return _record("clock", unit="date", ticks=1_000_000, zone=None)
+
+
+def _layout(numeric_clock: Any, **fields: Any) -> Fields:
+    return _record(
+        "layout",
+        **fields,
+        time_columns=[] if numeric_clock is None else [numeric_clock],
+        is_time_declared=False,
+        # The saved spacing is in these ticks: every numeric clock but yyyymmdd was a count.
+        number_formats=("%Y%m%d", 1_000_000, 1),
+        # Columns that looked like times were dropped beside the clock, and not recorded.
+        ignores_extra_columns=True,
+    )
 
 
 def _dropout(seed: int) -> Fields:
@@ -213,7 +228,7 @@ _NAMES = {
     "_in_pipeline": "in_pipeline",
 }
 _FORMAT_1: dict[str, Callable[..., Fields]] = {
-    "schema": _moved("layout"),
+    "schema": _layout,
     "rows": _rows,
     "standardiser": _scaler,
     "linear": _moved("linear", "weights", moments=None),

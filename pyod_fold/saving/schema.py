@@ -34,7 +34,10 @@ _PROBE = "backbone location scale columns"
 
 RECORDS = {
     # Data
-    "layout": _record("pyod_fold.reading.table:Layout", "names named numeric_clock date_order"),
+    "layout": _record(
+        "pyod_fold.reading.layout:Layout",
+        "names named time_columns is_time_declared date_order number_formats ignores_extra_columns",
+    ),
     "clock": _record(".data.clock:Clock", "unit ticks zone"),
     "rows": _record(".data.rows:Rows", "values times clock inputs covariates"),
     "block": _record(
