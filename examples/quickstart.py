@@ -6,7 +6,7 @@ import pandas as pd
 from telemetry import pump
 
 from pyod_fold import FOLD
-from pyod_fold.reading import head
+from pyod_fold.reading import read_training
 
 LABEL_COLUMNS = {"anomaly", "changepoint", "is_anomaly", "label"}
 
@@ -14,6 +14,9 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("csv", nargs="?", help="one row per time step, with or without timestamps")
 parser.add_argument(
     "--train", type=float, default=0.4, help="the share of first rows to learn from"
+)
+parser.add_argument(
+    "--time-column", nargs="*", help="the clock: one column, a date and a time of day, or none"
 )
 parser.add_argument("--decimal", default=".", help="the CSV's decimal mark")
 parser.add_argument("--plot", default="alarms.png")
@@ -27,7 +30,8 @@ try:
         data = data.drop(columns=[name for name in data if name.strip().lower() in LABEL_COLUMNS])
     else:
         data = pump()
-    detector = FOLD().fit(head(data, int(options.train * len(data.dropna(how="all")))))
+    (table,) = read_training(data, options.time_column)
+    detector = FOLD().fit(table.head(int(options.train * len(table.rows))))
     alarms = detector.alarms(data)
 except (OSError, ValueError) as error:
     raise SystemExit(f"error: {error}") from error

@@ -14,10 +14,12 @@ from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
+from .base import Detector
 from .core.data.rows import Floats
 from .core.progress import progress
 from .parameters import check, one_of, whole
-from .reading import head
+from .reading import head, is_many, read_training
+from .reading.fleets import split
 
 
 @dataclass
@@ -41,6 +43,7 @@ def score_fleet(
     series: Mapping[Hashable, Any] | Sequence[Any],
     train_length: int | None = None,
     *,
+    id_column: Any = None,
     keep_detectors: bool = False,
     n_jobs: int | None = None,
     verbose: bool = True,
@@ -52,10 +55,13 @@ def score_fleet(
 
     Parameters
     ----------
-    series : dict, list or DataFrame
-        Anything that the detector takes, by name or position. Each column is a series.
+    series : dict, list or table
+        Anything that the detector takes, by name or position. In a table, each column but the
+        clock is a series. The detector's `time_column` names the clock.
     train_length : int, optional
         Fit on this many first rows. By default, fit on the whole series.
+    id_column : column name or list of names, optional
+        For a long table: the column that says which series each row belongs to.
     keep_detectors : bool
         Whether to return the fitted detectors, of about a megabyte each.
     n_jobs : int, optional
@@ -70,7 +76,7 @@ def score_fleet(
     800
     """
     check({"train_length": train_length}, {"train_length": one_of(None) | whole(1)})
-    named = dict(series.items() if hasattr(series, "items") else enumerate(series))
+    named = split(series, id_column, getattr(detector, "time_column", None))
     parallel_jobs = n_jobs or get_active_backend()[1] or -1
     # Dask's backend hands nothing back before the end, and has a dashboard of its own.
     streams = get_active_backend()[0].supports_return_generator
@@ -102,13 +108,20 @@ def score_fleet(
 def _score_one(template: Any, data: Any, train_length: int | None, keep: bool) -> _Scored | str:
     try:
         with _one_thread():
-            detector = clone(template).fit(
-                data if train_length is None else head(data, train_length)
-            )
+            detector = clone(template).fit(_training_rows(template, data, train_length))
             scores = detector.decision_function(data) if train_length else detector.decision_scores_
     except Exception as error:  # One bad series must spare the others.
         return f"{type(error).__name__}: {error}"
     return _Scored(np.asarray(scores), float(detector.threshold_), detector if keep else None)
+
+
+def _training_rows(detector: Any, data: Any, length: int | None) -> Any:
+    if length is None:
+        return data
+    if not isinstance(detector, Detector) or is_many(data):
+        return head(data, length)
+    # The whole series settles how its dates are spelt, where its first rows may not.
+    return read_training(data, detector.time_column)[0].head(length)
 
 
 @contextmanager

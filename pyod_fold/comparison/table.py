@@ -1,7 +1,7 @@
 """Judge every detector on every series, and tabulate the results."""
 
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..core.progress import progress
 from ..hosts import is_darts
 from ..metrics import alarm_quality, vus_pr, vus_window
 from ..reading import Table, is_many, read_training
+from ..reading.fleets import is_dict_of_series
 from .runs import Outcome, run
 
 MEASURES = ["vus_pr", "auc_pr", "f1", "false_alarms", "caught", "seconds", "lookahead"]
@@ -36,6 +37,7 @@ def compare(
     train_length: int | Sequence[int] | None = None,
     *,
     window: int | Sequence[int] | None = None,
+    time_column: Any = None,
     per_series: bool = False,
     plot: bool = False,
     n_jobs: int | None = None,
@@ -54,6 +56,8 @@ def compare(
         By default, detectors are fitted on the whole series.
     window : int or one per series, optional
         The buffer for VUS-PR. By default, `metrics.vus_window` of each series.
+    time_column : column name or list of names, optional
+        The clock, for every detector. By default, the one that any of the detectors names.
     per_series : bool
         Whether to return a row for each detector and series, in place of each detector's means.
     plot : bool
@@ -76,7 +80,10 @@ def compare(
     >>> float(compare([FOLD()], signal, labels, train_length=1000).loc["FOLD", "caught"])
     1.0
     """
-    named, cases = _named(detectors), dict(_cases(data, labels, train_length, window))
+    named = _named(detectors)
+    if time_column is None:
+        time_column = _time_column(named.values())
+    cases = dict(_cases(data, labels, train_length, window, time_column))
     pairs = [(name, key) for key in cases for name in named]
     runs = Parallel(n_jobs, return_as="generator")(
         delayed(_run)(named[name], cases[key], plot) for name, key in pairs
@@ -105,10 +112,23 @@ def _named(detectors: Any) -> dict[str, Any]:
     return named
 
 
+def _time_column(detectors: Iterable[Any]) -> Any:
+    """Return the clock that the detectors name. They must all be judged on the same rows."""
+    # A Darts scorer keeps its parameters in a detector.
+    names = [getattr(getattr(each, "detector", each), "time_column", None) for each in detectors]
+    first, *others = [name for name in names if name is not None] or [None]
+    if any(other != first for other in others):
+        raise ValueError(
+            f"The detectors name different clocks: {[first, *others]}. "
+            "Pass the one to use as compare's time_column."
+        )
+    return first
+
+
 def _cases(
-    data: Any, labels: Any, train_length: Any, window: Any
+    data: Any, labels: Any, train_length: Any, window: Any, time_column: Any
 ) -> Iterator[tuple[Hashable, _Case]]:
-    if not isinstance(data, Mapping):
+    if not is_dict_of_series(data, time_column):
         data, labels = (dict(enumerate(data)), labels) if is_many(data) else ({0: data}, [labels])
 
     def each(name: str, given: Any) -> list[Any]:
@@ -122,18 +142,19 @@ def _cases(
     settings = each("labels", labels), each("train_length", train_length), each("window", window)
     for (key, series), marks, length, buffer in zip(data.items(), *settings, strict=True):
         try:
-            (table,) = read_training(series)
+            (table,) = read_training(series, time_column)
         except ValueError as error:
             raise ValueError(f"Series {key!r}: {error}") from error
         if length is not None and not (int(length) == length and 0 < length <= len(table.rows)):
             raise ValueError(
                 f"train_length must be from 1 to {len(table.rows)} rows; got {length}."
             )
-        anomalous = None if marks is None else _labels(marks, table, len(series))
+        anomalous = None if marks is None else _labels(marks, table)
         yield key, _Case(table, series, anomalous, length and int(length), buffer)
 
 
-def _labels(given: Any, table: Table, rows: int) -> Mask:
+def _labels(given: Any, table: Table) -> Mask:
+    rows = len(table.rows if table.index is None else table.index)
     marks = np.ravel(given.values() if is_darts(given) else given)
     if len(marks) != rows:
         raise ValueError(f"Got {len(marks)} labels for {rows} rows. Pass one for each row.")
