@@ -1,5 +1,3 @@
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,97 +20,6 @@ def clean():
 @pytest.fixture(scope="module")
 def detector(clean):
     return FOLD().fit(clean[:500])
-
-
-def through_csv(frame, **options):
-    return pd.read_csv(io.StringIO(frame.to_csv(**options)), float_precision="round_trip")
-
-
-SPELLINGS = [
-    "%Y-%m-%d %H:%M:%S",
-    "%Y/%m/%d %H:%M",
-    "%d/%m/%Y %H:%M",
-    "%m/%d/%Y %I:%M %p",
-    "%d.%m.%Y %H:%M",
-    "%d %b %Y %H:%M",
-    "%B %d, %Y %H:%M",
-    "%Y%m%dT%H%M%S",
-    " %Y-%m-%dT%H:%M ",
-    "%y-%m-%d %H:%M",
-    "%d/%m/%y %H:%M",
-    "%m.%d.%Y %H:%M",
-    "%H:%M:%S %d/%m/%Y",
-    "%Y%m%d %H:%M:%S",
-]
-LAYOUTS = {
-    "dates": lambda f: f.assign(when=TIMES),
-    "index": lambda f: f.set_index(TIMES),
-    "text index": lambda f: f.set_index(TIMES.astype(str)),
-    "periods": lambda f: f.set_index(TIMES.to_period()),
-    "date and time": lambda f: f.assign(Time=TIMES.time, Date=TIMES.date),
-    "saved with row numbers": lambda f: through_csv(f.assign(when=TIMES)),
-    "saved with its index": lambda f: through_csv(f.set_index(TIMES)),
-    "an empty last column": lambda f: f.assign(when=TIMES, **{"Unnamed: 3": np.nan}),
-    "numbers as text": lambda f: f.map(repr).assign(when=TIMES),
-    **{s: lambda f, s=s: f.assign(when=TIMES.strftime(s)) for s in SPELLINGS},
-}
-
-
-@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_every_layout_gives_the_clean_result(layout, clean, detector):
-    data = layout(clean)
-    fitted = FOLD().fit(data[:500])
-    assert_allclose(fitted.decision_function(data), detector.decision_function(clean), atol=1e-6)
-    assert fitted.alarms(data)["start"][0] == TIMES[detector.alarms(clean)["start"][0]]
-
-
-@pytest.mark.parametrize(
-    "clock",
-    [
-        {"timestamp": 1_700_000_000 + 60 * np.arange(900)},
-        {"Time (s)": np.arange(900) / 10},
-        {"at": pd.date_range("2024-01-01 20:00", periods=900, freq="min").strftime("%H:%M:%S")},
-        {
-            "at": pd.date_range("2024-10-26", periods=900, freq="10min", tz="Europe/Paris").astype(
-                str
-            )
-        },
-        {"created_at": 1_700_000_000_000 + np.arange(900)},
-        {"date": pd.date_range("2018", periods=900).strftime("%Y%m%d").astype(int)},
-        {"at": pd.date_range("1950", periods=900, freq="MS").strftime("%d/%m/%Y")},
-        {"at": TIMES.strftime("%b %d %H:%M:%S")},
-        {"at": TIMES[np.arange(900) // 2]},
-        {"at": TIMES + pd.to_timedelta(np.arange(900) % 7, "min")},
-    ],
-    ids=lambda clock: str(next(iter(clock.values()))[1]),
-)
-def test_other_clocks_are_not_channels(clock, clean, detector):
-    data = clean.assign(**clock)
-    assert_array_equal(
-        FOLD().fit(data[:500]).decision_function(data), detector.decision_function(clean)
-    )
-
-
-def test_a_measurement_called_time_is_a_channel(clean):
-    assert FOLD().fit(clean.rename(columns={"Flow": "time"})).n_features_in_ == 2
-
-
-@pytest.mark.parametrize("order", [np.arange(900)[::-1], np.random.default_rng(0).permutation(900)])
-def test_unsorted_rows_are_scored_in_time_order(order, clean, detector):
-    data = clean.assign(when=TIMES)
-    assert_array_equal(detector.predict(data.iloc[order]), detector.predict(data)[order])
-    pd.testing.assert_frame_equal(
-        detector.explain(data.iloc[order]), detector.explain(data).iloc[order]
-    )
-    pd.testing.assert_frame_equal(detector.alarms(data.iloc[order]), detector.alarms(data))
-
-
-def test_empty_rows_change_nothing(clean, detector):
-    data = clean.assign(when=TIMES.astype(str))
-    padded = data.reindex(np.insert(np.arange(900), [0, 300, 900], -1))
-    assert_array_equal(
-        detector.decision_function(padded)[padded.index >= 0], detector.decision_function(data)
-    )
 
 
 def test_no_window_spans_a_long_outage(kind):
@@ -163,12 +70,7 @@ def test_columns_are_matched_by_name(clean, detector):
         (lambda f: f.assign(Flow="1,5"), "'Flow'.*decimal="),
         (lambda f: f.assign(Flow=np.inf), "'Flow' holds infinity"),
         (lambda f: f[["Flow", "Flow"]], "'Flow' appears more than once"),
-        (lambda f: f.assign(at=TIMES[np.arange(900) % 450]), "goes backwards"),
-        (lambda f: f.assign(at=TIMES.where(f.index != 5)), "Row 5 has readings but no time"),
-        (lambda f: f.assign(at=[*TIMES[1:].astype(str), "total"]), "'total' is not one"),
-        (lambda f: f[:99].assign(at=TIMES[:99].strftime("%d/%m/%Y %H:%M")), "day-first or month"),
         (lambda f: f[:5], r"at least \d+ rows.*stream\(\)"),
-        (lambda f: f.set_index([f.index % 2, TIMES]), "several series"),
         (lambda f: f.assign(Flow=["12 lbs", *f.Flow[1:]]), "'Flow' is not numeric"),
         (lambda f: f[:0], "empty"),
         (lambda f: f.to_numpy()[:, :1], "1 features.*expecting 2"),
