@@ -45,8 +45,9 @@ def delays(seed: int, **parameters: float) -> dict[str, int]:
     cases["spike"][1000] += 12
     found = {}
     for name, values in cases.items():
-        raised = detector.predict(values)[1000 - detector.lookahead_ :]
-        found[name] = int(np.argmax(np.r_[raised[:3000], 1]))
+        alarms = detector.alarms(values)
+        raised = alarms["raised_at"][(alarms["end"] >= 1000) & (alarms["raised_at"] >= 1000)]
+        found[name] = int(min([3000, *(raised - 1000)]))
     return found
 
 

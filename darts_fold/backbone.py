@@ -18,8 +18,8 @@ from pyod_fold.core.backbones.module import NETWORK_LOCK, dropout_layers, dropou
 from pyod_fold.core.backbones.probe import Pretrained
 from pyod_fold.core.data.block import Block
 from pyod_fold.core.data.rows import Rows
-from pyod_fold.core.data.training import Training
 from pyod_fold.core.data.windows import Windows
+from pyod_fold.core.training import Training
 from pyod_fold.reading import Table
 
 from .covariates import (
@@ -213,7 +213,7 @@ def _windows(backbone: DartsBackbone, rows: Rows, values: Tensor) -> Windows:
     if length < backbone.context:
         raise ValueError(f"The backbone reads {backbone.context} rows, but a series has {length}.")
     nothing, times = torch.zeros(1, 1, length, dtype=torch.bool), torch.tensor(_ticks(rows))[None]
-    signals = values, nothing, nothing, times[:, :length]
+    signals = values, nothing, nothing, nothing[None], times[:, :length]
     block = Block(np.array([0]), np.array([length]), *signals, rows.clock, None, [rows.covariates])
     starts = np.linspace(0, length - backbone.context, 3).astype(int)
     return Windows(block, backbone.context, starts)

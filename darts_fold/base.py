@@ -1,7 +1,6 @@
 """The Darts adapter that all three scorers share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -14,7 +13,7 @@ from sklearn.base import clone
 
 from pyod_fold.base import Detector
 from pyod_fold.core.recipes.base import Recipe
-from pyod_fold.monitoring.report import Report, joined
+from pyod_fold.monitoring.report import Expected, Report, joined
 from pyod_fold.reading import Table
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
@@ -101,6 +100,15 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         frames = [report.explanation() for report in self._reports(series, pred_series, covariates)]
         return frames[0] if isinstance(series, TimeSeries) else joined(frames)
 
+    def expected(
+        self, series: Series, pred_series: Series | None = None, **covariates: Any
+    ) -> Expected[pd.DataFrame]:
+        """Return the expected values and their band, as `pyod_fold.base.Detector.expected` does."""
+        bands = [report.expected() for report in self._reports(series, pred_series, covariates)]
+        if isinstance(series, TimeSeries):
+            return bands[0]
+        return Expected(*map(joined, zip(*bands, strict=True)))
+
     def alarms(
         self, series: Series, pred_series: Series | None = None, **covariates: Any
     ) -> pd.DataFrame:
@@ -175,7 +183,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     ) -> list[Report]:
         inputs = self._inputs(series, predictions, covariates)
         reports = [d.reports(tables) for d, tables in zip(self.detectors_, inputs, strict=True)]
-        return [_side_by_side(each) for each in zip(*reports, strict=True)]
+        return [Report.side_by_side(each) for each in zip(*reports, strict=True)]
 
     def _inputs(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
@@ -249,25 +257,3 @@ def _tables(
             zip(actuals, matched("pred_series", predictions), strict=True)
         )
     ]
-
-
-def _side_by_side(reports: Sequence[Report]) -> Report:
-    """Merge the components' own reports. A time step is flagged if any of them flags it."""
-    if len(reports) == 1:
-        return reports[0]
-    table = reports[0].table
-    values = np.hstack([report.table.rows.values for report in reports])
-    names = [report.table.layout.names[0] for report in reports]
-    return Report(
-        replace(
-            table,
-            rows=replace(table.rows, values=values),
-            layout=replace(table.layout, names=names),
-        ),
-        np.hstack([report.parts for report in reports]),
-        np.any([report.flags for report in reports], axis=0),
-        np.max([report.severity for report in reports], axis=0),
-        1.0,
-        max(report.lookahead for report in reports),
-        max(report.window for report in reports),
-    )

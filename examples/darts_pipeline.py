@@ -24,4 +24,4 @@ pipeline.fit(series[: 70 * 24], future_covariates=holidays, allow_model_training
 
 scores, forecasts = pipeline.score(series, future_covariates=holidays, return_model_prediction=True)
 print(f"{scorer.to_detector().detect(scores).values().sum():.0f} hours flagged")
-print(scorer.alarms(series, pred_series=forecasts))
+print(scorer.alarms(series, pred_series=forecasts).to_string())

@@ -9,7 +9,7 @@ from pyod_fold import FOLD
 data = pump()
 history, live = data[:3000], data[3000:]
 
-detector = FOLD(lookahead=30).fit(history)  # Alarms come 30 rows late, and no later.
+detector = FOLD(lookahead=30).fit(history)  # Scores come 30 rows late, and no later.
 
 stream, scored, last_flagged = detector.stream(), 0, -100
 for first in range(0, len(live), 10):

@@ -18,7 +18,7 @@ from .core import threshold as rules
 from .core.data.rows import Floats, Ints, Rows
 from .core.fit import fit
 from .core.recipes.base import Recipe
-from .monitoring.report import Report, joined
+from .monitoring.report import Expected, Report, joined
 from .reading import Table, is_many, read, read_training
 from .saving import pack, unpack
 from .stream import Stream
@@ -43,7 +43,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
     lookahead : int or "auto"
         The most later rows that a score may depend on. 0 is strictly causal, and less accurate.
     adaptation : int, "auto" or None
-        A change that lasts this many rows becomes the new normal. None never adapts.
+        A modest change that lasts this many rows becomes the new normal. None never adapts.
     contamination : "auto", float or PyThresh object
         "auto" is the method's own label-free threshold. The others mean what they do in PyOD.
     device : str
@@ -187,7 +187,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
         - `threshold`, on the scale of the scores;
         - `false_alarms`, the share of normal rows that may be flagged. It is judged on `data`,
-          or else on the training rows, and their tail is extrapolated where they are too few;
+          or else on the training rows, with a margin for how few windows they hold;
         - `labels` for validation `data`: 0.9 times the threshold with the best F1.
         """
         check_is_fitted(self)
@@ -203,7 +203,8 @@ class Detector(BaseDetector):  # type: ignore[misc]
                 )
             else:
                 parameters.check({"false_alarms": false_alarms}, {"false_alarms": parameters.SHARE})
-                threshold = rules.tail_threshold(scores, false_alarms or 0)
+                windows = len(scores) / self.window_size_ if data is None else np.inf
+                threshold = rules.budget_threshold(scores, false_alarms or 0, windows)
         self.__dict__.update(_cut(self.decision_scores_, float(threshold), None))
         return self
 
@@ -212,18 +213,28 @@ class Detector(BaseDetector):  # type: ignore[misc]
         frames = [report.explanation() for report in self.reports(X)]
         return joined(frames) if is_many(X) else frames[0]
 
+    def expected(self, X: Any) -> Expected[pd.DataFrame]:
+        """Return what each reading was expected to be, given the rows before it.
+
+        `.value`, `.low` and `.high` are shaped like the data. A reading outside that band is a
+        plain fault.
+        """
+        bands = [report.expected() for report in self.reports(X)]
+        return Expected(*map(joined, zip(*bands, strict=True))) if is_many(X) else bands[0]
+
     def alarms(self, X: Any) -> pd.DataFrame:
         """Return one row per incident, in the data's own timestamps or row labels.
 
-        The columns are `start` and `end` (included); `raised_at`, when a stream could first have
-        raised it; `peak`, the highest score; `severity`, the peak over the threshold; and
-        `channels`, the responsible ones, most responsible first.
+        The columns are `start` and `end` (included); `raised_at`, the row whose arrival made it
+        clear; `peak`, the highest score; `severity`, the peak over the threshold; `channels`, the
+        responsible ones, most responsible first; `kind`; and the leading channel's `actual` and
+        `expected` values at the peak.
         """
         frames = [report.alarms() for report in self.reports(X)]
         return joined(frames) if is_many(X) else frames[0]
 
     def plot(self, X: Any) -> "Figure":
-        """Draw one series with its risk, the threshold and the alarms, and return the figure."""
+        """Return a figure of one series with its expected band, its risk and its alarms."""
         if is_many(X) and len(X) > 1:
             raise ValueError(f"plot draws one series, and got {len(X)}. Call it for each.")
         from .monitoring.plots import plot_report
@@ -237,25 +248,19 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     def reports(self, X: Any) -> list[Report]:
         """Score each series once, for callers that want its alarms, explanation and plot."""
-        tables, reports = self._read(X), []
+        tables = self._read(X)
         outputs = scoring.outputs(self._model, self._rows(tables), self.verbose)
-        for table, output in zip(tables, outputs, strict=True):
-            (scores,), (parts,) = output.scores, output.parts
-            flags, severity = self._label(scores) > 0, scores / max(self.threshold_, 1e-12)
-            limits = self.threshold_, self.lookahead_, self.window_size_
-            reports.append(Report(table, parts, flags, severity, *limits))
-        return reports
+        limits = self.threshold_, self.lookahead_, self.window_size_
+        return [
+            Report.of(table, output, lambda scores: self._label(scores) > 0, *limits)
+            for table, output in zip(tables, outputs, strict=True)
+        ]
 
     def _read(self, X: Any) -> list[Table]:
         check_is_fitted(self)
-        tables, needed = read(X, self._layout), self._model.fewest_rows
-        if (shortest := min(len(table.rows) for table in tables)) < needed:
-            raise ValueError(
-                f"Scoring needs at least {needed} rows, and got {shortest}. "
-                "To score rows as they arrive, use stream()."
-            )
+        tables = read(X, self._layout)
         for table in tables:
-            self._model.scaler.spacing.check(table.rows)
+            self._model.intake.spacing.check(table.rows)
         return tables
 
     def _label(self, scores: Floats) -> Ints:

@@ -59,3 +59,15 @@ def vus_pr(labels, scores, window):
             previous = recall
         areas.append(area)
     return np.mean(areas)
+
+
+def autoregression(readings, weights, intercept, lags, spans):
+    """Forecast each reading from those before it, with a forecast in the place of each NaN."""
+    past, averages, forecasts = [readings[0]] * (lags + 1), [readings[0]] * len(spans), [0.0]
+    for count, reading in enumerate(readings[1:], 2):
+        forecasts.append(intercept + np.dot(weights, [*past[: -lags - 1 : -1], *averages]))
+        past.append(forecasts[-1] if np.isnan(reading) else reading)
+        averages = [
+            a + (past[-1] - a) / min(s, count) for a, s in zip(averages, spans, strict=True)
+        ]
+    return np.array(forecasts)

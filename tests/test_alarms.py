@@ -29,10 +29,11 @@ def test_a_new_level_is_reported_and_then_absorbed(kind):
     assert kind(adaptation=None).fit(normal).predict(values)[3600:6500].all()
 
 
-def test_fast_drift_is_a_fault_and_slow_drift_is_absorbed(kind):
+def test_slow_drift_is_absorbed_only_within_the_range_of_normal(kind):
     detector = kind(adaptation=1000).fit(drifting(3000, 0, 0, 1))
     assert detector.predict(drifting(4000, 1000, 8, 500, seed=1))[1000:1600].any()
-    assert detector.predict(drifting(60_000, 1000, 8, 59_000, seed=1)).mean() < 0.005
+    assert detector.predict(drifting(30_000, 1000, 3, 29_000, seed=1)).mean() < 0.005
+    assert detector.predict(drifting(30_000, 1000, 10, 29_000, seed=1))[-3000:].mean() > 0.95
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -91,22 +92,22 @@ def test_an_incident_is_one_row_in_the_users_terms(kind, normal, faulty):
     detector = kind().fit(pd.DataFrame(normal, columns=names))
     data = pd.DataFrame(faulty, times, names)
     (alarm,) = detector.alarms(data).itertuples()
-    assert alarm.start <= times[1200] < times[1239] <= alarm.end
-    assert alarm.raised_at == alarm.start + pd.Timedelta(minutes=detector.lookahead_)
+    assert (alarm.start, alarm.raised_at, alarm.end) == (times[1200], times[1200], times[1239])
+    assert (alarm.kind, alarm.actual - alarm.expected) == ("high", pytest.approx(4, abs=0.4))
     assert alarm.peak == pytest.approx(detector.decision_function(data).max())
     assert alarm.severity == pytest.approx(alarm.peak / detector.threshold_)
     assert alarm.channels == ["b"]
 
     quiet = detector.alarms(data[:900])
     assert quiet.empty
-    assert list(quiet) == ["start", "end", "raised_at", "peak", "severity", "channels"]
+    assert list(quiet) == list(detector.alarms(data))
     assert detector.alarms([data[:900], data]).index.tolist() == [(1, 0)]
 
 
 def test_the_threshold_moves_without_a_refit(fitted, faulty):
     detector, scores = copy.deepcopy(fitted), fitted.decision_function(faulty)
     assert not detector.set_threshold(1e6).predict(faulty).any()
-    assert 0.03 < detector.set_threshold(false_alarms=0.05).labels_.mean() <= 0.05
+    assert 0.01 < detector.set_threshold(false_alarms=0.05).labels_.mean() <= 0.05
     assert detector.set_threshold(false_alarms=1e-6).threshold_ > fitted.decision_scores_.max()
     fresh = waves(3000, 3, seed=5)
     assert (

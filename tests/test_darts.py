@@ -138,16 +138,17 @@ def test_stochastic_series_are_scored_by_their_median(series):
 
 def test_darts_own_pyod_scorer(series):
     scorer = PyODScorer(FOLD(), window=1).fit(series[:900])
+    untimed = TimeSeries.from_values(series.values())  # It passes on the values alone.
     assert_array_equal(
-        scorer.score(series).values(), FOLDScorer().fit(series[:900]).score(series).values()
+        scorer.score(series).values(), FOLDScorer().fit(untimed[:900]).score(untimed).values()
     )
 
 
 def test_the_threshold_moves(series, labels):
     scorer = FOLDScorer().fit(series[:900])
     assert scorer.set_threshold(2.5).to_detector().high_threshold == [2.5]
-    reference = FOLD().fit(series.values()[:900])
-    reference.set_threshold(data=series.values(), labels=labels.values()[:, 0])
+    reference = FOLD().fit(series[:900])
+    reference.set_threshold(data=series, labels=labels.values()[:, 0])
     assert scorer.set_threshold(data=series, labels=labels).threshold_ == reference.threshold_
 
 

@@ -22,13 +22,10 @@ class Fatal:
     def __init__(self, values, marker):
         self.values, self.marker = values, marker
 
-    def __getitem__(self, rows):
+    def __array__(self, dtype=None, copy=None):
         if not Path(self.marker).exists():
             Path(self.marker).touch()
             os._exit(1)
-        return self.values[rows]
-
-    def __array__(self, dtype=None, copy=None):
         return self.values
 
 

@@ -5,20 +5,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import expon
 
-from benchmarks.synthetic import contaminated, waves
+from benchmarks.synthetic import waves
 from pyod_fold.core import risk, scoring, threshold
 from pyod_fold.core.backbones.linear import Linear
 from pyod_fold.core.backbones.probe import Probe
 from pyod_fold.core.data.paa import paa, window_paa
 from pyod_fold.core.data.rows import Rows
-from pyod_fold.core.data.training import Training
 from pyod_fold.core.data.windows import Windows
-from pyod_fold.core.focus import Focus
+from pyod_fold.core.expectation.evidence import Evidence
+from pyod_fold.core.flags import Flagging
 from pyod_fold.core.model import Model
 from pyod_fold.core.risk import Dynamics
 from pyod_fold.core.statistics import Moments
 from pyod_fold.core.stress.calibration import calibrate
 from pyod_fold.core.stress.term import Grid, Term, Weight
+from pyod_fold.core.training import Training
 from pyod_fold.core.views.level import Level
 from pyod_fold.core.views.neighbours.index import NeighbourIndex
 from pyod_fold.core.views.sensitivity import LinearSensitivity, Sensitivity
@@ -30,7 +31,7 @@ CPU = torch.device("cpu")
 
 
 def training_on(values):
-    return Training([Rows(values)], False, CPU, 0, False)
+    return Training([Rows(values)], False, 0, CPU, 0, False)
 
 
 def integrate(stress, coefficients, solver):
@@ -99,8 +100,8 @@ def test_a_row_gets_the_mean_of_the_windows_that_cover_it():
     values = waves(300)
     training = training_on(values)
     term, _ = calibrate(Term(Level(torch.ones(1)), Grid(16, 4, 16), Weight(), None), training)
-    parts = [term], torch.ones(1, 1, 1), Dynamics(0, 0, 0), Focus(1, 0)
-    stress = scoring.scores(Model(training.scaler, *parts, 16, 15, None), [Rows(values)])[0] ** 2
+    parts = [term], Dynamics(0, 0, 0), None
+    stress = scoring.scores(Model(training.intake, *parts, 16, 15, None), [Rows(values)])[0] ** 2
 
     standard, ends, rows = (
         (values - values.mean()) / values.std(),
@@ -111,20 +112,24 @@ def test_a_row_gets_the_mean_of_the_windows_that_cover_it():
     np.testing.assert_allclose(stress[rows], naive.spread(levels, ends, 16, rows), atol=1e-5)
 
 
-def test_focus_narrows_an_alarm_and_keeps_the_order():
-    peak = 5 * np.exp(-((np.arange(-100, 100) / 40) ** 2))
-    focused = peak * Focus(1, 200).gain(peak)
-    np.testing.assert_array_equal(focused > 1, peak > 0.55 * 5)
-    assert (np.diff(focused[:101]) > 0).all()
+def test_flags_keep_to_a_peak_and_its_flanks_keep_their_order():
+    peak = torch.tensor(5 * np.exp(-((np.arange(-100, 100) / 40) ** 2)))[None, None]
+    evidence = torch.zeros(1, len(Evidence), 1, 200)
+    scores = Flagging(1, 200).risk(peak, peak, evidence)[0].ravel()
+    assert (scores > 1)[peak.ravel() > 0.58 * 5].all()
+    assert (scores < 1)[peak.ravel() < 0.53 * 5].all()
+    assert (scores[:101].diff() > 0).all()
 
 
-def test_the_screen_finds_faults_and_spares_routine():
-    values = contaminated(5000, 0.1)
-    assert training_on(values).suspect[0, 0, (values != waves(5000))[:, 0]].float().mean() > 0.95
+def test_faults_are_suspect_and_routine_is_not():
+    values = waves(5000)
+    values[1000:1040] += 3
+    assert training_on(values).suspect.flatten().nonzero().flatten().tolist() == [
+        *range(1000, 1040)
+    ]
     nightly = waves(5000)
     nightly[100::288] += 8
     assert not training_on(nightly).suspect.any()
-    assert not training_on(waves(5000)).suspect.any()
 
 
 def test_the_dominant_period():

@@ -18,33 +18,17 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pyod_fold import FOLD, CyFA, SpectralCyFA, register
 
-FEW_ROWS = "it fits or scores fewer rows than a time series needs"
+FEW_ROWS = "it fits fewer rows than a time series needs"
+FLAT = "a 1-D array is a series with one channel"
 SIGNS = "PyOD labels rows 0 and 1, where scikit-learn expects 1 and -1"
-ORDER = "a row's score depends on the rows around it"
 EXPECTED_FAILURES = {
-    **dict.fromkeys(
-        [
-            "check_classifier_data_not_an_array",
-            "check_dict_unchanged",
-            "check_dont_overwrite_parameters",
-            "check_estimators_dtypes",
-            "check_estimators_fit_returns_self",
-            "check_estimators_overwrite_params",
-            "check_estimators_pickle",
-            "check_f_contiguous_array_estimator",
-            "check_fit2d_1feature",
-            "check_fit_score_takes_y",
-            "check_n_features_in_after_fitting",
-            "check_pipeline_consistency",
-            "check_readonly_memmap_input",
-        ],
-        FEW_ROWS,
-    ),
+    "check_classifier_data_not_an_array": FEW_ROWS,
+    "check_fit2d_1feature": FEW_ROWS,
+    "check_n_features_in_after_fitting": FEW_ROWS,
     "check_outliers_fit_predict": SIGNS,
     "check_outliers_train": SIGNS,
-    "check_methods_sample_order_invariance": ORDER,
-    "check_methods_subset_invariance": ORDER,
-    "check_fit2d_predict1d": "a 1-D array is a series with one channel",
+    "check_fit1d": FLAT,
+    "check_fit2d_predict1d": FLAT,
     "check_dtype_object": "a column that is not numeric is a ValueError that names it",
     "check_estimators_empty_data_messages": "the message is worded in rows and channels",
 }

@@ -70,7 +70,6 @@ def test_columns_are_matched_by_name(clean, detector):
         (lambda f: f.assign(Flow="1,5"), "'Flow'.*decimal="),
         (lambda f: f.assign(Flow=np.inf), "'Flow' holds infinity"),
         (lambda f: f[["Flow", "Flow"]], "'Flow' appears more than once"),
-        (lambda f: f[:5], r"at least \d+ rows.*stream\(\)"),
         (lambda f: f.assign(Flow=["12 lbs", *f.Flow[1:]]), "'Flow' is not numeric"),
         (lambda f: f[:0], "empty"),
         (lambda f: f.to_numpy()[:, :1], "1 features.*expecting 2"),
@@ -86,7 +85,7 @@ def test_errors_name_the_cause(spoil, cause, clean, detector):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (np.arange(31), "need 32 rows"),
+        (np.arange(15), "16 are needed"),
         (np.zeros((3, 900)), "transposed"),
         (pd.DataFrame({"a": np.arange(99), "b": np.nan}), "'b' holds no readings"),
         (pd.DataFrame({"a;b": ["1;2"] * 99}), "sep="),
@@ -97,7 +96,7 @@ def test_training_errors_name_the_cause(kind, data, cause):
         kind().fit(data)
 
 
-@pytest.mark.parametrize("rows", [32, 47, 100, 333])
+@pytest.mark.parametrize("rows", [16, 31, 32, 47, 100, 333])
 def test_short_training_works(kind, rows):
     values = waves(rows, 3)
     assert np.isfinite(kind().fit(values).decision_function(values)).all()

@@ -12,9 +12,10 @@ from .data import ragged
 from .data.batch import Batch
 from .data.block import Block
 from .data.rows import Ints
+from .expectation.evidence import Evidence
+from .expectation.model import ExpectationState
 from .model import Model
 from .output import Output
-from .risk import system_risk
 from .stress.spreading import TermState
 
 
@@ -23,14 +24,18 @@ class State:
     """Where each series of a batch stands. Its size is constant, and a step returns a new one."""
 
     model: Model
+    expectation: ExpectationState
     history: Block
     terms: list[TermState]
     stress: Tensor
-    """(series, 2, channels, time): what has been gathered for the rows not yet settled."""
+    """(series, 2, 2 * channels, time): what has been gathered for the rows not yet settled.
+
+    The channels come twice: with all windows, and with only those that are not explained.
+    """
     z: Tensor
-    """The fold equation's state after the settled rows, of shape (series, channels)."""
+    """The fold equation's state after the settled rows, of shape (series, 2 * channels)."""
     risk: Tensor
-    """The last settled risks, which wait for the focus or serve as its past."""
+    """The windows' last settled risks, which wait for their surroundings or serve as others'."""
 
     @classmethod
     def start(cls, model: Model, series: int = 1) -> Self:
@@ -39,10 +44,18 @@ class State:
             TermState.start(term, model.adaptation, model.view_lookahead, series)
             for term in model.terms
         ]
-        stress = model.channel_weights.new_zeros(series, 2, model.channels, model.pending)
-        risk = stress.new_zeros(series, model.channels, 2 * model.focus.reach, dtype=torch.float64)
-        z = risk.new_zeros(series, model.channels)
-        return cls(model, model.scaler.blank(series, model.history), terms, stress, z, risk)
+        history = model.intake.blank(series, model.history)
+        stress = history.values.new_zeros(series, 2, 2 * model.channels, model.pending)
+        z = stress.new_zeros(series, 2 * model.channels, dtype=torch.float64)
+        return cls(
+            model,
+            model.intake.expectation.start(series),
+            history,
+            terms,
+            stress,
+            z,
+            z.new_zeros(*z.shape, 2 * model.reach),
+        )
 
     @cached_property
     def seen(self) -> Ints:
@@ -58,34 +71,27 @@ class State:
 @torch.inference_mode()
 def step(state: State, batch: Batch) -> tuple[State, Output]:
     """Take in the next rows of each series, and return those that are now final."""
-    model, block = state.model, state.history
+    model, expectation, block = state.model, state.expectation, state.history
     if batch.values.shape[-1]:
-        block = Block.join([block, model.scaler.transform(batch, block)])
+        expectation, fresh = model.intake.advance(expectation, batch, block)
+        block = Block.join([block, fresh])
     next_windows = model.next_windows(block.stops)
     before = model.settled(state.next_windows, state.seen)
     settled = block.stops if batch.ends else model.settled(next_windows, block.stops)
     terms, stress = _gather_stress(state, block, next_windows, before, batch.ends)
 
-    ready, z, risk = ragged.shared(settled - before), state.z, state.risk
-    if width := ragged.most(ready):
-        weighted = ragged.zero_beyond(stress[..., :width] * model.channel_weights[:, None], ready)
-        fresh, z = model.dynamics.risk(weighted, z, settled - before)
-        risk = torch.cat([risk, ragged.zero_beyond(fresh, ready)], -1)
+    ready, reach = ragged.shared(settled - before), model.reach
+    stress_now = ragged.zero_beyond(stress[..., : ragged.most(ready)], ready)
+    risk, z = model.dynamics.risk(stress_now, state.z, settled - before)
+    risk = torch.cat([state.risk, ragged.zero_beyond(risk, ready)], -1)
+    history = block.cut(ragged.shared(batch.lengths), model.history)
+    pending, kept = ragged.take(stress, ready, model.pending), ragged.take(risk, ready, 2 * reach)
+    moved = State(model, expectation, history, terms, pending.clone(), z, kept.clone())
 
-    reach = model.focus.reach
     first = np.maximum(before - reach, 0)
     lengths = (settled if batch.ends else np.maximum(settled - reach, 0)) - first
-    width = int(lengths.max())
-    output = Output(
-        lengths,
-        ragged.take(block.times, ragged.shared(first - block.first_rows), width),
-        ragged.take(_focused(model, risk), ragged.shared(first - before + 2 * reach), width),
-    )
-    history = block.cut(ragged.shared(batch.lengths), model.history)
-    pending = ragged.take(stress, ready, model.pending).clone()
-    return State(
-        model, history, terms, pending, z, ragged.take(risk, ready, 2 * reach).clone()
-    ), output
+    output = _output(model, block, risk, before - 2 * reach)
+    return moved, output.cut(ragged.shared(first - before + 2 * reach), lengths)
 
 
 def _gather_stress(
@@ -110,8 +116,16 @@ def _gather_stress(
     return terms, stress
 
 
-def _focused(model: Model, risk: Tensor) -> Tensor:
-    if not model.focus.reach:
-        return risk
-    gains = [model.focus.gain(series) for series in system_risk(risk).cpu().numpy()]
-    return risk * ragged.per_series(np.array(gains), risk)
+def _output(model: Model, block: Block, risk: Tensor, first_rows: Ints) -> Output:
+    """Join the windows' `risk`, which begins at `first_rows`, to the evidence on those rows."""
+    firsts, width = ragged.shared(first_rows - block.first_rows), risk.shape[-1]
+    times, evidence = (ragged.take(part, firsts, width) for part in (block.times, block.evidence))
+    risk, unexplained = risk.chunk(2, 1)
+    at_once = torch.zeros_like(risk)
+    if model.flagging:
+        risk, at_once = model.flagging.risk(risk, unexplained, evidence)
+    band = model.intake.expectation.in_user_units(evidence[:, : Evidence.PLAIN]).unbind(1)
+    kind, resumed = evidence[:, Evidence.KIND].byte(), evidence[:, Evidence.RESUMED, 0] > 0
+    return Output(
+        np.full(len(risk), width), times, resumed, risk, unexplained, at_once, kind, *band
+    )

@@ -8,21 +8,20 @@ import numpy as np
 import torch
 
 from . import scoring
-from .data.glitches import without_glitches
 from .data.rows import Floats, Rows
-from .data.training import Training
-from .focus import Focus
+from .flags import Flagging
+from .intake import Replay
 from .model import Model
+from .output import Output
 from .recipes.base import Recipe
 from .stress.calibration import calibrate
 from .stress.drift import Adaptation
-from .stress.term import FittedTerm, Grid, Weight
-from .views.level import FirstMove
+from .stress.term import FittedTerm
+from .training import Training
 
 MOST_LOOKAHEAD = 512
 SHORTEST_WINDOW = 8
-_SWITCH_WEIGHT = 0.01
-_STUCK_WEIGHT = 0.025
+FEWEST_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -48,77 +47,77 @@ class Fitted(NamedTuple):
 
 def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
     """Fit `recipe` on training series."""
-    mended = [without_glitches(rows) for rows in series]
-    training = Training(
-        mended, recipe.reads_user_units, settings.device, settings.seed, settings.verbose
-    )
-    _require_room(training, settings.window or SHORTEST_WINDOW)
-    window = settings.window or min(recipe.window(training), training.longest_window)
+    rows = sum(map(len, series))
+    if rows < FEWEST_ROWS:
+        raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
+    adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
+    options = recipe.reads_user_units, adaptation, settings.device, settings.seed, settings.verbose
+    training = Training(series, *options)
+    if mended := training.mended():
+        training = Training(mended, *options)
+    window = _window(recipe, training, settings.window)
     with torch.no_grad():
-        calibrated = [calibrate(term, training) for term in recipe.terms(training, window)]
+        wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
+        calibrated = [calibrate(term, training) for term in wanted]
     terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
-    wanted = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
-    allowed = min(wanted, window)
-    reach = allowed // 3 if recipe.is_focused else 0
-    model = Model(
-        training.scaler,
-        terms,
-        _channel_weights(training),
-        recipe.dynamics(window),
-        Focus(np.inf, reach),
-        window,
-        min(allowed, reach + max(term.grid.lookahead for term in terms)),
-        Adaptation(settings.adaptation or _adaptation(training)) if settings.adapts else None,
+    most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
+    allowed = min(most, window) if terms else 0
+    reach = allowed // 3 if recipe.flags_plain_faults else 0
+    lookahead = min(allowed - reach, max((term.grid.lookahead for term in terms), default=0))
+    drift = Adaptation(adaptation) if adaptation else None
+    model = Model(training.intake, terms, recipe.dynamics(window), None, window, lookahead, drift)
+
+    outputs = (
+        [_replayed(model, training, *each) for each in enumerate(zip(*playbacks, strict=True))]
+        if terms
+        else scoring.outputs(model, training.series)
     )
-    risks = normal = [
-        scoring.scores(replace(model, terms=recorded), [rows], settings.verbose)[0]
-        for rows, *recorded in zip(mended, *playbacks, strict=True)
-    ]
-    if any(new is not old for new, old in zip(mended, series, strict=True)):
-        risks = scoring.scores(model, series, settings.verbose)
-    if training.suspect.any():
-        normal = scoring.scores(model, list(training.without_suspects()), settings.verbose)
-    threshold = recipe.threshold(model, training, np.concatenate(normal))
-    focus = Focus(threshold, reach)
-    if training.scaler.constant.any():
-        model = replace(model, terms=[*terms, _first_move_term(model, training, threshold)])
-    return Fitted(
-        replace(model, focus=focus), [risk * focus.gain(risk) for risk in risks], threshold
-    )
+    normal = np.concatenate([replace(each, risk=each.unexplained).scores[0] for each in outputs])
+    threshold = recipe.threshold(model, training, normal)
+    if recipe.flags_plain_faults:
+        flagging = Flagging(threshold, reach)
+        model = replace(model, flagging=flagging, lookahead=lookahead + reach)
+        outputs = [
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, block.evidence)[0])
+            for each, block in zip(outputs, training.blocks, strict=True)
+        ]
+    if mended:
+        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold)
+    return Fitted(model, [each.scores[0] for each in outputs], threshold)
 
 
-def _require_room(training: Training, window: int) -> None:
-    if training.longest_window >= window:
-        return
-    rows, remedy = len(training.block), "Pass more rows"
-    if training.channels > rows:
+def _replayed(
+    model: Model, training: Training, number: int, playbacks: Sequence[FittedTerm]
+) -> Output:
+    """Score a training series from what has been measured in it already."""
+    intake = Replay(**vars(model.intake), recorded=training.blocks[number])
+    replaying = replace(model, intake=intake, terms=list(playbacks))
+    return scoring.outputs(replaying, [training.series[number]], training.verbose)[0]
+
+
+def _window(recipe: Recipe, training: Training, given: int | None) -> int:
+    """Return the longest window. Below `SHORTEST_WINDOW`, the expectation works alone."""
+    room, needed = training.longest_window, given or SHORTEST_WINDOW
+    if room >= needed:
+        return given or min(recipe.window(training), room)
+    if given or not recipe.flags_plain_faults:
+        raise _too_few(
+            training.series,
+            f"windows of {needed} rows need {4 * needed} rows, in stretches of {needed} or more "
+            "without an outage",
+            "Pass more rows" + ", or a smaller window_size" * (needed > SHORTEST_WINDOW),
+        )
+    return 1
+
+
+def _too_few(series: Sequence[Rows], need: str, remedy: str) -> ValueError:
+    rows = sum(map(len, series))
+    if series[0].width > rows:
         remedy = "Time must run down the rows: if the array is transposed, pass data.T"
-    elif window > SHORTEST_WINDOW:
-        remedy += ", or a smaller window_size"
-    raise ValueError(
-        f"Too few rows to train on (n_samples={rows}): windows of {window} rows need "
-        f"{4 * window} rows, in stretches of {window} or more without an outage. {remedy}."
-    )
+    return ValueError(f"Too few rows to train on (n_samples={rows}): {need}. {remedy}.")
 
 
-def _first_move_term(model: Model, training: Training, threshold: float) -> FittedTerm:
-    """Report a constant channel's first move for certain, however little the channel counts."""
-    constant = training.scaler.constant
-    stress = model.dynamics.sudden_stress(1.2 * threshold or 1.0)
-    weight = stress / float(model.channel_weights[constant][0])
-    whole = torch.zeros_like(constant, dtype=torch.int64)
-    return FittedTerm(FirstMove(constant), Grid(1, 1, 1), Weight(weight), None, whole)
-
-
-def _adaptation(training: Training) -> int:
+def _adaptation(rows: int) -> int:
     """Trust a short training series for less long: it has shown less of what is normal."""
-    return int(np.clip(len(training.block) // 2, 400, 2000))
-
-
-def _channel_weights(training: Training) -> torch.Tensor:
-    """Count on/off channels for little beside measurements: switches are thrown on purpose."""
-    kinds = training.scaler
-    weights = torch.ones_like(kinds.scale).masked_fill_(kinds.two_valued, _SWITCH_WEIGHT)
-    weights.masked_fill_(kinds.constant, _STUCK_WEIGHT)
-    return (weights / weights.max()).float()
+    return int(np.clip(rows // 2, min(max(rows, 100), 400), 2000))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import torch
+from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
 from .data.rows import Ints
@@ -40,3 +41,10 @@ def windows_at(signal: Tensor, starts: Ints, length: int) -> Tensor:
     if signal.is_cpu:
         return torch.from_numpy(np.ascontiguousarray(every.numpy()[..., starts, :]))
     return every[..., starts, :]
+
+
+def running_max(values: Tensor, reach: int) -> Tensor:
+    """Return the highest value within `reach` places on the last axis."""
+    if values.is_cpu:
+        return torch.from_numpy(maximum_filter1d(values.numpy(), 2 * reach + 1, mode="nearest"))
+    return torch.nn.functional.max_pool1d(values, 2 * reach + 1, 1, reach)

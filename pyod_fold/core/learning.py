@@ -8,8 +8,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from .data.training import Training
 from .progress import progress
+from .training import Training
 
 _HELD_OUT = 8  # One window in this many.
 _PATIENCE = 2

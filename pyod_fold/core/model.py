@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from .data.rows import Ints
-from .data.scaler import Scaler
-from .focus import Focus
+from .flags import Flagging
+from .intake import Intake
 from .risk import Dynamics
 from .stress.drift import Adaptation
 from .stress.term import FittedTerm
@@ -22,19 +21,24 @@ _SHORTEST_CHUNK = 2048
 class Model:
     """Frozen, so that any number of threads and streams can share it."""
 
-    scaler: Scaler
+    intake: Intake
     terms: list[FittedTerm]
-    channel_weights: Tensor
     dynamics: Dynamics
-    focus: Focus
+    flagging: Flagging | None
+    """None leaves the risk as the windows give it."""
     window: int
     lookahead: int
     adaptation: Adaptation | None
 
     @property
+    def reach(self) -> int:
+        """The part of the look-ahead in which rows are compared with their surroundings."""
+        return self.flagging.reach if self.flagging else 0
+
+    @property
     def view_lookahead(self) -> int:
-        """The part of the look-ahead that is left for the views."""
-        return self.lookahead - self.focus.reach
+        """The part that is left for the views."""
+        return self.lookahead - self.reach
 
     def next_windows(self, seen: Ints) -> Ints:
         """Return, as (terms, series), the first window that `seen` rows do not complete."""
@@ -48,23 +52,22 @@ class Model:
 
     def settled(self, next_windows: Ints, seen: Ints) -> Ints:
         """Return the first row of each series that a window to come can still speak for."""
-        return np.minimum(seen, self.first_rows(next_windows).min(0))
+        return np.minimum(seen, self.first_rows(next_windows).min(0, initial=1 << 62))
 
     @property
     def device(self) -> torch.device:
         """Where the tensors live."""
-        return self.channel_weights.device
+        return self.intake.scaler.scale.device
 
     @property
     def channels(self) -> int:
         """The number of channels."""
-        return self.channel_weights.shape[1]
+        return self.intake.scaler.scale.shape[1]
 
     @cached_property
     def history(self) -> int:
         """How many past rows a step needs."""
-        reaches = (max(term.grid.length, term.weight.gap_reach + 1) for term in self.terms)
-        return max(self.lookahead, *reaches)
+        return max([1, self.lookahead + self.reach, *(term.grid.length for term in self.terms)])
 
     @cached_property
     def pending(self) -> int:
@@ -72,13 +75,7 @@ class Model:
 
         With little look-ahead, a window speaks for rows that have yet to arrive.
         """
-        return self.lookahead + 2 * max(term.grid.stride for term in self.terms)
-
-    @property
-    def fewest_rows(self) -> int:
-        """The shortest series that is worth scoring: one that half of the views can read."""
-        first_ends = sorted(term.grid.first_window * term.grid.stride for term in self.terms)
-        return first_ends[(len(first_ends) - 1) // 2]
+        return self.lookahead + 2 * max((term.grid.stride for term in self.terms), default=0)
 
     @cached_property
     def chunk(self) -> int:
@@ -91,4 +88,4 @@ class Model:
     def _grids(self) -> Ints:
         grids = (term.grid for term in self.terms)
         facts = [(g.stride, g.first_window, min(g.lookahead, self.view_lookahead)) for g in grids]
-        return np.array(facts).T[..., None]
+        return np.array(facts, dtype=np.int64).reshape(-1, 3).T[..., None]

@@ -1,24 +1,17 @@
 """What the engine gives back. Scores, explanations, plots and alarms read only this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .data import ragged
 from .data.rows import Floats, Ints
 from .risk import channel_parts, system_risk
-
-
-class Band(NamedTuple):
-    """The expected value and the range of normal, in the user's units."""
-
-    value: Tensor
-    low: Tensor
-    high: Tensor
 
 
 @dataclass(frozen=True)
@@ -28,21 +21,26 @@ class Output:
     lengths: Ints
     times: Tensor
     """Of shape (series, time)."""
+    resumed: Tensor
+    """(series, time): the rows that end a long time without any."""
     risk: Tensor
-    expected: Band | None = None
+    unexplained: Tensor
+    """The risk from windows that hold no reading which the expectation explains."""
+    at_once: Tensor
+    """The risk that was known as the row arrived."""
+    kind: Tensor
+    expected: Tensor
+    """In the user's units, as are the edges of its band."""
+    low: Tensor
+    high: Tensor
 
     @classmethod
     def join(cls, outputs: Sequence[Self]) -> Self:
         """Lay the outputs of one series end to end."""
         if len(outputs) == 1:
             return outputs[0]
-        bands = [each.expected for each in outputs if each.expected]
-        return cls(
-            np.sum([each.lengths for each in outputs], axis=0),
-            torch.cat([each.times for each in outputs], -1),
-            torch.cat([each.risk for each in outputs], -1),
-            Band(*(torch.cat(part, -1) for part in zip(*bands, strict=True))) if bands else None,
-        )
+        signals = (torch.cat([getattr(each, name) for each in outputs], -1) for name in _SIGNALS)
+        return cls(np.sum([each.lengths for each in outputs], axis=0), *signals)
 
     def __len__(self) -> int:
         return self.times.shape[-1]
@@ -51,6 +49,12 @@ class Output:
         """Return one series, on the host and without its padding."""
         one, length = slice(number, number + 1), self.lengths[number]
         return self._changed(self.lengths[one], lambda signal: signal[one, ..., :length].cpu())
+
+    def cut(self, firsts: ragged.Positions, lengths: Ints) -> Self:
+        """Return some rows of each series."""
+        return self._changed(
+            lengths, lambda signal: ragged.take(signal, firsts, int(lengths.max()))
+        )
 
     def after(self, rows: int) -> Self:
         """Return a copy without the first `rows`."""
@@ -68,5 +72,7 @@ class Output:
         return channel_parts(self.risk).mT.cpu().numpy()
 
     def _changed(self, lengths: Ints, change: Callable[[Tensor], Tensor]) -> Self:
-        expected = self.expected and Band(*map(change, self.expected))
-        return type(self)(lengths, change(self.times), change(self.risk), expected)
+        return type(self)(lengths, *(change(getattr(self, name)) for name in _SIGNALS))
+
+
+_SIGNALS = [field.name for field in fields(Output)][1:]

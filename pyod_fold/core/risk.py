@@ -41,14 +41,10 @@ class Dynamics:
         z, last = self.integrate(driving, start, lengths)
         return (present.addcmul(z, z).sqrt_() if self.adds_present else z), last
 
-    def sudden_stress(self, risk: float) -> float:
-        """Return a stress that takes the risk from 0 to at least `risk` within one row."""
-        if self.adds_present or not self.alpha:
-            return risk**2
-        return (risk * (1 + self.gamma) + self.beta * risk**2) / self.alpha
-
     def integrate(self, stress: Tensor, start: Tensor, lengths: Ints) -> tuple[Tensor, Tensor]:
         """Return z after each row of `stress`, which is float64 and not negative, and the last."""
+        if not self.alpha or not stress.shape[-1]:
+            return torch.zeros_like(stress), start
         drive = stress * self.alpha
         k = (drive * self.beta).add_(self.gamma**2 / 4).sqrt_().clamp_(min=_TINY)
         adaptive = self.solver == "adaptive" or (self.solver == "auto" and stress.is_cuda)

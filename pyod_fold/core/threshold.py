@@ -12,6 +12,7 @@ _MARGIN = 2.2
 _PER_CHANNEL = 0.25
 _FEWEST_EXCEEDING = 10
 _TAIL_SAMPLE = 2000
+_FEW_WINDOWS = 10  # With this many, new rows pass a training quantile about twice as often.
 
 
 def margin_threshold(scores: Floats, channels: int, least: float) -> float:
@@ -48,6 +49,14 @@ def tail_threshold(scores: Floats, probability: float) -> float:
         min(1, probability * len(scores) / len(excess)), shape, scale=scale
     )
     return float(max(fitted, np.quantile(scores, 1 - probability, method="higher")))
+
+
+def budget_threshold(scores: Floats, share: float, windows: float) -> float:
+    """Return what a `share` of new scores exceed, from scores that span a number of `windows`.
+
+    Neighbouring scores are alike, and a few windows have shown little of what is to come.
+    """
+    return tail_threshold(scores, share / (1 + _FEW_WINDOWS / windows))
 
 
 def labelled_threshold(scores: Floats, labels: ArrayLike) -> float:

@@ -16,24 +16,26 @@ from .report import Report
 _BINS = 1500  # About one to a pixel.
 _SIGNALS = 6
 _NAMED_IN_MAP = 60
-_ALARM = "tab:red"
+_ALARM, _EXPECTED = "tab:red", "tab:gray"
 
 
 def plot_report(report: Report) -> Figure:
     """Draw the most responsible channels, a map of all of them if there are more, and the risk."""
     table, names = report.table, report.table.layout.names
-    blame = (report.parts[report.flags] if report.flags.any() else report.parts).max(axis=0)
+    flags, parts = report.findings.flags, report.findings.parts
+    blame = (parts[flags] if flags.any() else parts).max(axis=0)
     shown = np.sort(np.argsort(-blame, kind="stable")[:_SIGNALS])
     map_heights = [min(len(names), _NAMED_IN_MAP) / 9 + 0.5] if len(names) > _SIGNALS else []
     panels = _Panels(table, [1.0] * len(shown) + map_heights + [1.6])
 
-    alarmed = np.zeros(len(report.flags), dtype=bool)
+    alarmed = np.zeros(len(flags), dtype=bool)
     for incident in report.incidents:
         alarmed[incident.first : incident.last + 1] = True
     for axes, channel in zip(panels.axes, shown, strict=False):
         panels.line(axes, table.rows.values[:, channel], names[channel], alarmed)
+        panels.band(axes, *(part[:, channel] for part in report.band))
     if map_heights:
-        panels.map(panels.axes[-2], report.parts / max(report.threshold, 1e-12), names)
+        panels.map(panels.axes[-2], parts / max(report.threshold, 1e-12), names)
     risk = panels.axes[-1]
     panels.line(risk, report.severity * report.threshold, "risk", alarmed, "black")
     risk.axhline(report.threshold, color=_ALARM, linestyle="--", linewidth=1, label="threshold")
@@ -90,6 +92,17 @@ class _Panels:
             runs = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
             for first, stop in runs:
                 axes.axvspan(self._edges[first], self._edges[stop], color=_ALARM, alpha=0.25)
+
+    def band(self, axes: Axes, value: Floats, low: Floats, high: Floats) -> None:
+        readings = axes.get_ylim()
+        times, counts = self._edges[:-1], np.diff(self._firsts, append=len(value))
+        low, high = np.minimum.reduceat(low, self._firsts), np.maximum.reduceat(high, self._firsts)
+        axes.fill_between(times, low, high, color=_EXPECTED, alpha=0.25, linewidth=0, zorder=0)
+        axes.plot(times, np.add.reduceat(value, self._firsts) / counts, color="0.35", linewidth=0.5)
+        # The band opens wide where little is known, which must not flatten the readings.
+        axes.set_ylim(
+            min(readings[0], np.quantile(low, 0.05)), max(readings[1], np.quantile(high, 0.95))
+        )
 
     def map(self, axes: Axes, parts: Floats, names: list[Hashable]) -> None:
         peaks = np.maximum.reduceat(parts, self._firsts).T

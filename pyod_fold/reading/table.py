@@ -56,11 +56,11 @@ class Table:
             labels=self.labels if self.labels is None else self.labels[:length],
         )
 
-    def restore(self, values: np.ndarray) -> np.ndarray:
-        """Put one value per row back in the user's order. Empty rows get 0."""
+    def restore(self, values: np.ndarray, empty: float = 0) -> np.ndarray:
+        """Put one value per row back in the user's order. Empty rows get `empty`."""
         if self.order is None or self.index is None:
             return values
-        restored = np.zeros((len(self.index), *values.shape[1:]), dtype=values.dtype)
+        restored = np.full((len(self.index), *values.shape[1:]), empty, dtype=values.dtype)
         restored[self.order] = values
         return restored
 

@@ -9,11 +9,15 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
 
 from .schema import RECORDS
 
 _KINDS = {record.path: kind for kind, record in RECORDS.items()}
+_DTYPES = {
+    resolve_name(path): kind for path, kind in _KINDS.items() if path.split(":")[1].isupper()
+}
 
 
 def encode(value: Any) -> Any:
@@ -25,6 +29,10 @@ def encode(value: Any) -> Any:
             return {"kind": "tensor", "array": item.detach().cpu().numpy()}
         if isinstance(item, torch.nn.Module) and not all(p.is_cpu for p in item.parameters()):
             return copy.deepcopy(item).cpu()  # So that it opens on a machine without a GPU.
+        if isinstance(item, np.ndarray) and item.dtype in _DTYPES:
+            names = RECORDS[_DTYPES[item.dtype]].attributes.items()
+            fields = {saved: item[name].copy() for saved, name in names}
+            return {"kind": _DTYPES[item.dtype], "fields": fields}
         if kind := _KINDS.get(f"{type(item).__module__}:{type(item).__name__}"):
             if id(item) not in encoded:
                 names = RECORDS[kind].attributes.items()
@@ -45,7 +53,13 @@ def decode(content: Any, device: torch.device) -> Any:
         if kind == "dict":
             return fields
         path, attributes = RECORDS[kind]
-        return resolve_name(path)(**{name: fields[saved] for saved, name in attributes.items()})
+        if isinstance(made := resolve_name(path), np.dtype):
+            # The first field gives the shape, and any that a migration leaves out are 0.
+            array = np.zeros(next(iter(fields.values())).shape, made)
+            for saved, values in fields.items():
+                array[attributes[saved]] = values
+            return array
+        return made(**{name: fields[saved] for saved, name in attributes.items()})
 
     return rebuilt(content, build, lambda item: torch.tensor(item["array"], device=device))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Record(NamedTuple):
-    """A class, by a path that is imported only when needed, and its attributes by saved name."""
+    """A class or a structured dtype, by a path imported on need, and its fields by saved name."""
 
     path: str
     attributes: dict[str, str]
@@ -42,14 +42,36 @@ RECORDS = {
     "rows": _record(".data.rows:Rows", "values times clock inputs covariates"),
     "block": _record(
         ".data.block:Block",
-        "first_rows lengths values missing breaks times clock inputs covariates",
+        "first_rows lengths values missing breaks evidence times clock inputs covariates",
     ),
-    "spacing": _record(".data.scaler:Spacing", "clock outage"),
-    "scaler": _record(
-        ".data.scaler:Scaler",
-        "location scale constant two_valued count spacing input_width largest moved",
-    ),
+    "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence"),
+    "scaler": _record(".data.scaler:Scaler", "location scale constant count largest moved"),
+    "intake": _record(".intake:Intake", "spacing expectation adaptation scaler input_width"),
     "moments": _record(".statistics:Moments", "count products"),
+    # The expectation
+    "sensors": _record(
+        ".expectation.sensors:SENSOR",
+        "resolution pace rest longest_rest longest_repeat longest_silence",
+    ),
+    "season": _record(".expectation.calendar:Season", "name means"),
+    "calendar": _record(
+        ".expectation.calendar:Calendar", "clock daily_slots seasons follows growth middle span"
+    ),
+    "periods": _record(
+        ".expectation.phase:CYCLE", "period noise optimism jitter drift pull_in level level_weight"
+    ),
+    "cycles": _record(".expectation.cycles:Cycles", "channels cycles templates"),
+    "forecasters": _record(
+        ".expectation.records:FORECASTER",
+        "level wanders drift intercept weights variances warm_up knots scales limits range "
+        "shift_limits usual_energy noise_limit widest first_band patience caution decisive "
+        "routine_sizes routine_ends",
+    ),
+    "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters"),
+    "expectation": _record(
+        ".expectation.model:Expectation",
+        "location scale sensors calendar cycles forecasters joint",
+    ),
     # Backbones
     "layer": _record(".learning:Layer", "weight bias"),
     "dropout": _record(".backbones.base:Dropout", "seed passes rate"),
@@ -71,8 +93,7 @@ RECORDS = {
         ".views.masking:Masking",
         "probe first patch distance sensitivity_weight uncertainty_weight dropout",
     ),
-    "level": _record(".views.level:Level", "moving"),
-    "first_move": _record(".views.level:FirstMove", "constant rest"),
+    "level": _record(".views.level:Level", "steady"),
     "relation": _record(
         ".views.relation:Relation", "location weights kinds moments lag ignores_offset"
     ),
@@ -97,20 +118,37 @@ RECORDS = {
     "spectral_angle": _record(".views.spectrum:SpectralAngle", "stride mixtures cross_fit"),
     # The model
     "grid": _record(".stress.term:Grid", "length stride span lag percentile most_at_once"),
-    "weight": _record(".stress.term:Weight", "present drive near_gaps gap_reach"),
+    "weight": _record(".stress.term:Weight", "present drive"),
     "calibration": _record(".stress.surprise:Calibration", "location scale sketch independent"),
     "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance"),
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
-    "focus": _record(".focus:Focus", "threshold reach"),
-    "model": _record(
-        ".model:Model", "scaler terms channel_weights dynamics focus window lookahead adaptation"
+    "flagging": _record(
+        ".flags:Flagging", "threshold reach flank band faint error steepness novelty"
     ),
+    "model": _record(".model:Model", "intake terms dynamics flagging window lookahead adaptation"),
     # A place in a series
+    "sensor_states": _record(
+        ".expectation.sensors:SENSOR_STATE", "last repeats silence resolution finest moves"
+    ),
+    "phases": _record(
+        ".expectation.phase:PHASE",
+        "phase variance level searched outliers bias misfits slips probation",
+    ),
+    "filter_states": _record(
+        ".expectation.records:FILTER_STATE",
+        "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
+        "offset anchor samples total summed shift noise tolerance last",
+    ),
+    "expectation_state": _record(
+        ".expectation.model:ExpectationState",
+        "sensors phases phase_sums filters joint_filters last_trusted",
+    ),
     "drift": _record(".stress.drift:Drift", "recent calibration"),
     "term_state": _record(".stress.spreading:TermState", "drift latest"),
-    "state": _record(".engine:State", "model history terms stress z risk"),
-    "band": _record(".output:Band", "value low high"),
-    "output": _record(".output:Output", "lengths times risk expected"),
+    "state": _record(".engine:State", "model expectation history terms stress z risk"),
+    "output": _record(
+        ".output:Output", "lengths times resumed risk unexplained at_once kind expected low high"
+    ),
     "live": _record(".live:Live", "state waiting final used handed_out"),
 }

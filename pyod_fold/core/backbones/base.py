@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..data.training import Training
 from ..data.windows import Windows
+from ..training import Training
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..data.training import Training
 from ..data.windows import Windows
 from ..learning import Layer, Schedule, train
+from ..training import Training
 from .base import Backbone, Dropout, spread
 
 _TREND_REACH = 12

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from .. import statistics
-from ..data.training import Training
 from ..data.windows import Windows
+from ..training import Training
 from .base import Backbone
 
 _WINDOWS = 4096

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..data.block import Block
-from ..data.training import Training
 from ..data.windows import Windows
+from ..training import Training
 from .base import Backbone, Dropout
 
 

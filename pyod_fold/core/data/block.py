@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..expectation.evidence import Evidence
 from . import ragged
 from .clock import Clock
 from .fingerprints import RollingHash
 from .rows import Ints
 
-_SIGNALS = ("values", "missing", "breaks", "times", "inputs")
+_SIGNALS = ("values", "missing", "breaks", "evidence", "times", "inputs")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Block:
     missing: Tensor
     breaks: Tensor
     """Rows that do not follow on from the row before, of shape (series, 1, time)."""
+    evidence: Tensor
+    """What the expectation made of each reading: (series, signals, channels, time)."""
     times: Tensor
     """Of shape (series, time)."""
     clock: Clock
@@ -94,6 +97,11 @@ class Block:
     def missing_so_far(self) -> Tensor | None:
         """Running counts of missing readings, or None if there are none."""
         return running_count(self.missing)
+
+    @cached_property
+    def explained_so_far(self) -> Tensor | None:
+        """Running counts of readings that explain a window's surprise, or None."""
+        return running_count(self.evidence[:, Evidence.EXPLAINED] > 0)
 
     @cached_property
     def breaks_so_far(self) -> Tensor | None:

@@ -3,10 +3,10 @@
 from typing import Protocol
 
 from ..data.rows import Floats
-from ..data.training import Training
 from ..model import Model
 from ..risk import Dynamics
 from ..stress.term import Term
+from ..training import Training
 
 
 class Recipe(Protocol):
@@ -17,8 +17,8 @@ class Recipe(Protocol):
         """Whether a view needs the rows as the user gave them."""
 
     @property
-    def is_focused(self) -> bool:
-        """Whether alarms are narrowed by non-maximum suppression."""
+    def flags_plain_faults(self) -> bool:
+        """Whether the expectation's evidence joins the risk."""
 
     def window(self, training: Training) -> int:
         """Choose the longest window."""

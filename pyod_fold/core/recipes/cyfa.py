@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import torch
 
 from ..data.rows import Floats
-from ..data.training import Sample, Training
 from ..model import Model
 from ..risk import Dynamics
 from ..stress.term import Grid, Term, View, Weight
 from ..threshold import margin_threshold, tail_threshold
+from ..training import Sample, Training
 from ..views.cycle import (
     STEPS,
     Autoencoder,
@@ -31,7 +31,6 @@ class CyFADefaults:
     longest_window: int = 192
     smoothing: float = 0.9
     level: float = 0.07
-    level_near_gaps: float = 0.25
     tail_probability: float = 1e-4
     least_threshold: float = 0.44
 
@@ -42,7 +41,7 @@ class CyFARecipe:
 
     defaults: CyFADefaults = CyFADefaults()
     reads_user_units: bool = False
-    is_focused: bool = True
+    flags_plain_faults: bool = True
 
     def window(self, training: Training) -> int:
         """Choose the longest window that the training rows support, between their faults."""
@@ -56,7 +55,7 @@ class CyFARecipe:
         longest = _whole_steps(window)
         lengths = {longest, _whole_steps(max(longest // 4, min(longest, STEPS)))}
         relation = Relation.fit(training) if training.channels > 1 else None
-        count = 2048 if training.channels <= 2 else 512
+        count = training.share_of(2048, 4)
         samples = [
             training.sample(length, count, max(1, length // 48)) for length in sorted(lengths)
         ]
@@ -67,7 +66,7 @@ class CyFARecipe:
 
         examples = [_usable(part, sample) for part, sample in zip(inputs, samples, strict=True)]
         network, prototypes = train_autoencoder(torch.cat(examples), training, self.defaults.losses)
-        level = Weight(self.defaults.level, near_gaps=self.defaults.level_near_gaps)
+        level = Weight(self.defaults.level)
         terms = level_terms(training, window, level)
         for sample, reader in zip(samples, readers, strict=True):
             length = sample.windows.length

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from ..backbones.base import Dropout
 from ..backbones.linear import Linear
-from ..data.training import Training
 from ..stress.term import Grid, Term, Weight
+from ..training import Training
 from ..views.analogs import FeatureDistance, ShapeDistance, whole_segments
 from ..views.level import level_terms
 from ..views.relation import relation_terms
@@ -28,7 +28,6 @@ class FoldDefaults:
     relation: float = 1.0
     level_drive: float = 25.0
     """A drift is too faint to count at once, and shows only as it builds up."""
-    level_near_gaps: float = 0.25
     longest_window: int = 512
     context: int = 32
     patches: tuple[int, ...] = (1, 2, 8)
@@ -44,7 +43,7 @@ class FoldRecipe(FoldParameters):
     """The recipe for `FOLD()`."""
 
     defaults: FoldDefaults = FoldDefaults()
-    is_focused: bool = True
+    flags_plain_faults: bool = True
 
     def window(self, training: Training) -> int:
         """Choose the longest window that the training rows support."""
@@ -100,7 +99,7 @@ class FoldRecipe(FoldParameters):
         defaults, uncertainty = self.defaults, self.uncertainty_weight
         if not uncertainty:
             return
-        shapes = defaults.shapes if training.channels <= 2 else defaults.shapes // 8
+        shapes = training.share_of(defaults.shapes, 8)
         for length in _lengths(window):
             # The longest windows blur where a fault is.
             weight = uncertainty * (0.5 if length > 384 else 1.0)
@@ -112,7 +111,7 @@ class FoldRecipe(FoldParameters):
             yield Term(shape, grid, Weight(weight * defaults.shape))
             features = FeatureDistance.fit(training, length, defaults.feature_vectors - 1)
             yield Term(features, grid, Weight(weight * defaults.features), defaults.feature_floor)
-        level = Weight(uncertainty * defaults.level, defaults.level_drive, defaults.level_near_gaps)
+        level = Weight(uncertainty * defaults.level, defaults.level_drive)
         yield from level_terms(training, window, level)
 
 

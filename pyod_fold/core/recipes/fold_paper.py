@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from ..backbones.base import Dropout
-from ..data.training import Training
 from ..risk import Dynamics
 from ..stress.term import Grid, Term, Weight
+from ..training import Training
 from ..views.analogs import whole_segments
 from ..views.masking import Masking
 from .fold_parameters import FoldParameters
@@ -24,7 +24,7 @@ class PaperRecipe(FoldParameters):
     """The recipe for `FOLD(stress="masking")`."""
 
     defaults: PaperDefaults = PaperDefaults()
-    is_focused: bool = False
+    flags_plain_faults: bool = False
 
     def window(self, training: Training) -> int:
         """Choose the longest window that the training rows support."""

@@ -8,11 +8,11 @@ from ..backbones.dlinear import DLinear
 from ..backbones.linear import Linear
 from ..backbones.probe import Pretrained, Probe
 from ..data.rows import Floats
-from ..data.training import Training
 from ..model import Model
 from ..risk import Dynamics
 from ..stress.term import FittedTerm
 from ..threshold import margin_threshold, peak_threshold
+from ..training import Training
 from ..views.masking import Masking
 from ..views.uncertainty import PredictiveDeviation
 
@@ -20,7 +20,8 @@ BUILT_IN: dict[str, Trainer] = {"linear": Linear.fit, "dlinear": DLinear.fit}
 
 _HORIZON = 8
 _SEEDS = 3
-_LEAST_THRESHOLD = 0.6
+
+_LEAST_THRESHOLD = 0.65
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class FoldParameters:
         """Apply the chosen rule."""
         if self.threshold_rule == "margin":
             return margin_threshold(scores, model.channels, _LEAST_THRESHOLD)
-        runs, series = [scores], list(training.without_suspects())
+        runs, series = [scores], training.without_suspects()
         for seed in range(training.seed + 1, training.seed + _SEEDS):
             terms = [_reseeded(term, seed) for term in model.terms]
             runs += scoring.scores(replace(model, terms=terms), series)

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..data.rows import Floats
-from ..data.training import Training
 from ..model import Model
 from ..risk import Dynamics
 from ..stress.term import Grid, Term, Weight
 from ..threshold import margin_threshold
+from ..training import Training
 from ..views.level import level_terms
 from ..views.spectrum import SpectralAngle, dominant_period
 
@@ -22,7 +20,6 @@ class SpectralDefaults:
     shortest_window: int = 64
     longest_window: int = 384
     level: float = 0.25
-    level_near_gaps: float = 1.0
     least_threshold: float = 1.1
 
 
@@ -32,7 +29,7 @@ class SpectralRecipe:
 
     defaults: SpectralDefaults = SpectralDefaults()
     reads_user_units: bool = False
-    is_focused: bool = False
+    flags_plain_faults: bool = True
 
     def window(self, training: Training) -> int:
         """Span a few dominant periods."""
@@ -46,7 +43,7 @@ class SpectralRecipe:
         view = SpectralAngle.fit(training, 4 * stride, stride)
         # Three neighbouring windows are read, and their median speaks for the middle one.
         grid = Grid(6 * stride, stride, 3 * stride, lag=stride, percentile=95)
-        level = Weight(self.defaults.level, near_gaps=self.defaults.level_near_gaps)
+        level = Weight(self.defaults.level)
         return [Term(view, grid, Weight()), *level_terms(training, window, level)]
 
     def dynamics(self, window: int) -> Dynamics:
@@ -55,6 +52,4 @@ class SpectralRecipe:
 
     def threshold(self, model: Model, training: Training, scores: Floats) -> float:
         """Stay a margin above the training scores."""
-        # One small fault lifts two whole windows of rows, so the highest scores are not trusted.
-        calm = scores.clip(max=np.quantile(scores, 0.95))
-        return margin_threshold(calm, model.channels, self.defaults.least_threshold)
+        return margin_threshold(scores, model.channels, self.defaults.least_threshold)

@@ -8,13 +8,14 @@ from torch import Tensor
 
 from ..data.block import Block
 from ..data.rows import Ints
-from ..data.training import Training
 from ..data.windows import Windows
 from ..progress import progress
+from ..training import Training
 from .surprise import Calibration
 from .term import FittedTerm, Grid, Term
 
 _MOST_WINDOWS = 2048
+_COARSE_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -70,5 +71,5 @@ def _calibration(
         measures, starts = measures[..., picks], starts[picks]
     usable = training.usable(Windows(training.block, grid.length, starts))
     independent = len(training.block) / grid.length
-    least = floor * training.floor_factor
-    return Calibration.fit(measures, usable, least, independent, training.clean)
+    least = floor * training.floor_factor + _COARSE_STEPS * training.coarseness
+    return Calibration.fit(measures, usable, least, independent)

@@ -31,7 +31,9 @@ class TermState:
         trained, (_, channels, _) = term.calibration, term.tolerance.shape
         drift = Drift.start(trained, adaptation, series) if trained and adaptation else None
         covering = max(1, min(term.grid.span, lookahead + 1) // term.grid.stride)
-        return cls(drift, term.tolerance.new_zeros(series, channels, covering, dtype=torch.float32))
+        return cls(
+            drift, term.tolerance.new_zeros(series, 2 * channels, covering, dtype=torch.float32)
+        )
 
     def advance(
         self,
@@ -72,17 +74,17 @@ class TermState:
         firsts: Positions,
         counts: Positions,
     ) -> tuple[Drift | None, Tensor]:
-        windows, weight = _windows(term.grid, block, firsts, counts), term.weight
+        windows = _windows(term.grid, block, firsts, counts)
         measures, drift, calibration = term.measure(windows), self.drift, term.calibration
         if drift and calibration and adaptation:
             drift, calibration = drift.advance(
                 calibration, adaptation, measures, firsts, counts, term.grid.stride
             )
         stress = (calibration.surprise(measures) if calibration else measures).nan_to_num(0)
-        if weight.near_gaps and (missing := windows.block.missing_so_far) is not None:
-            is_near = windows.count(missing, first=windows.length - weight.gap_reach) > 0
-            stress *= 1 + is_near * (weight.near_gaps / weight.present - 1)
-        return drift, stress
+        unexplained = stress
+        if (explained := windows.block.explained_so_far) is not None:
+            unexplained = stress.masked_fill(windows.count(explained) > 0, 0)
+        return drift, torch.cat([stress, unexplained], 1)
 
 
 def _windows(grid: Grid, block: Block, firsts: Positions, counts: Positions) -> Windows:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import torch
 from torch import Tensor
 
 from ..statistics import quantiles
@@ -24,20 +23,13 @@ class Calibration:
     """How many disjoint windows those rest on."""
 
     @classmethod
-    def fit(
-        cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float, clean: Tensor
-    ) -> Self:
-        """Learn from windows that the view has not memorised, `independent` of them disjoint.
-
-        Only in channels that are `clean` of faults are the very highest measures trusted.
-        """
+    def fit(cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float) -> Self:
+        """Learn from windows that the view has not memorised, `independent` of them disjoint."""
         sketch = quantiles(measures, usable, *SKETCH)
         at = dict(zip(SKETCH, sketch.split(1, -1), strict=True))
         median, high = at[0.5], at[0.99]
-        high = high.where(clean, torch.minimum(high, median + 3 * (at[0.9] - median)))
         tail = (high - median) * (1 + 5 / independent)  # A few overlapping windows understate it.
-        scale = tail + _EXTREME_SHARE * (at[1] - high) * clean + floor
-        return cls(median, scale, sketch, independent)
+        return cls(median, tail + _EXTREME_SHARE * (at[1] - high) + floor, sketch, independent)
 
     def at_least(self, other: "Calibration") -> Self:
         """Return the wider of two calibrations."""

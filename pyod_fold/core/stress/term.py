@@ -58,10 +58,6 @@ class Weight:
     """In the stress that counts at once."""
     drive: float = 1.0
     """How many times over it counts in the stress that builds up in the fold equation."""
-    near_gaps: float | None = None
-    """Replaces `present` after a missing reading, which keeps longer windows from speaking."""
-    gap_reach: int = 64
-    """For how many rows it does."""
 
     @cached_property
     def shares(self) -> Tensor:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from .. import statistics
 from ..data.paa import centred_paa, paa
-from ..data.training import Training
 from ..data.windows import Windows
+from ..training import Sample, Training
 from .neighbours.index import NeighbourIndex
 
 _SEGMENTS = 16
@@ -38,7 +38,9 @@ class ShapeDistance:
         shapes = sample.windows.map(lambda batch: centred_paa(batch, _SEGMENTS))
         amplitude = statistics.median(_amplitude(shapes), sample.usable)
         offset = 0.1 * amplitude + 0.01
-        index = NeighbourIndex.fit(_compressed(shapes, amplitude, offset), sample)
+        index = NeighbourIndex.fit(
+            _compressed(shapes, amplitude, offset), _indexed(training, sample)
+        )
         return cls(_SEGMENTS, amplitude, offset, index)
 
     def measure(self, windows: Windows) -> Tensor:
@@ -68,7 +70,11 @@ class FeatureDistance:
         sample = training.sample(length, size, max(1, length // 32))
         features = sample.windows.map(_features)
         # Keeps the logarithm of a flat window in range.
-        offset = 0.1 * statistics.median(features, sample.usable) + 0.002
+        offset = (
+            0.1 * statistics.median(features, sample.usable)
+            + 0.002
+            + 2 * training.coarseness[..., None]
+        )
         logs = (features + offset).log()
         location = statistics.mean(logs, sample.usable)
         moments = statistics.Moments.of(logs - location, sample.usable)
@@ -77,7 +83,7 @@ class FeatureDistance:
         covariance.diagonal(dim1=-2, dim2=-1).mul_(1 + _SHRINKAGE * length / len(training.block))
         factor = torch.linalg.cholesky(statistics.ridge(covariance, _FEATURE_RESOLUTION**2))
         whitening = factor.inverse().mT.float()
-        index = NeighbourIndex.fit((logs - location) @ whitening, sample)
+        index = NeighbourIndex.fit((logs - location) @ whitening, _indexed(training, sample))
         return cls(offset, location, whitening, index, moments)
 
     def measure(self, windows: Windows) -> Tensor:
@@ -89,6 +95,11 @@ class FeatureDistance:
 def whole_segments(length: int) -> int:
     """Round a window's length down, so that its PAA drops no row."""
     return length // _SEGMENTS * _SEGMENTS or length // 4 * 4
+
+
+def _indexed(training: Training, sample: Sample) -> Sample:
+    """Keep suspect windows too: the expectation finds such faults, and a rare mode is no fault."""
+    return Sample(sample.windows, training.complete(sample.windows))
 
 
 def _amplitude(shapes: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ..data import ragged
 from ..data.rows import Mask
-from ..data.training import Sample
 from ..data.windows import Windows
+from ..training import Sample
 from .neighbours.exclusion import ExclusionZones
 
 _MOST_TURNS = 4

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from .. import statistics
 from ..data.paa import paa
-from ..data.training import Sample, Training
 from ..data.windows import Windows
 from ..learning import Layer, Schedule, train
+from ..training import Sample, Training
 from .cross_fit import CrossFit
 from .prototypes import channel_k_means, k_means
 from .relation import Relation

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from .. import statistics
-from ..data.training import Training
 from ..data.windows import Windows
 from ..stress.term import Grid, Term, Weight
+from ..training import Training
 
 _LAG = 4
 _ROWS = 8192

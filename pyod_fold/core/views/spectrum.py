@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import statistics
-from ..data.training import Sample, Training
 from ..data.windows import Windows
 from ..learning import Schedule, train
+from ..training import Sample, Training
 from .cross_fit import CrossFit
 from .prototypes import channel_k_means
 
@@ -142,7 +142,9 @@ class SpectralAngle:
 
 def dominant_period(training: Training, longest: int) -> int | None:
     """Return the lag of the autocorrelation's highest peak over all measured channels, if clear."""
-    values = training.block.values[..., :20_000][~training.scaler.two_valued[..., 0]].cpu().numpy()
+    values = (
+        training.block.values[..., :20_000][~training.intake.scaler.constant[..., 0]].cpu().numpy()
+    )
     if not len(values):
         return None
     correlation = statistics.autocorrelation(values.clip(-4, 4))[: longest + 2]

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ...data.rows import Ints
-from ...data.training import Sample
 from ...data.windows import Windows
 from ...kernels import argmax
+from ...training import Sample
 from .exclusion import ExclusionZones
 
 _FAR = 1e30

@@ -1,6 +1,6 @@
 """The training rows, and samples of windows that are fit to learn from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,16 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .batch import Batch
-from .block import Block, running_count
-from .rows import Ints, Rows
-from .scaler import Scaler, Spacing
-from .screen import suspect_rows
-from .windows import Windows
+from . import cleaning
+from .data.batch import Batch
+from .data.block import Block, running_count
+from .data.rows import Ints, Rows
+from .data.scaler import Scaler
+from .data.spacing import Spacing
+from .data.windows import Windows
+from .intake import Intake, pauses_in
 
 _SURVEY = 1024
 _LARGEST_SAMPLE = 10_000
 _FEWEST_CLEAN = 0.25
+_SHORT_WINDOW = 32
+_UNRIVALLED = 0.1
 
 
 class Sample(NamedTuple):
@@ -36,20 +40,28 @@ class Training:
         self,
         series: Sequence[Rows],
         keeps_inputs: bool,
+        adaptation: int,
         device: torch.device,
         seed: int,
         verbose: bool,
     ) -> None:
-        self.series, self.keeps_inputs = series, keeps_inputs
-        self.device, self.seed, self.verbose = device, seed, verbose
+        self.series, self.device, self.seed, self.verbose = series, device, seed, verbose
         self.firsts = np.cumsum([0, *map(len, self.series)])
-        batches = [Batch.of([rows], device) for rows in series]
-        self._standardise(batches, torch.zeros(1, dtype=torch.bool, device=device))
-        self.suspect = suspect_rows(self.block)
-        if self.suspect.any():
-            self._standardise(batches, self.suspect)
+        spacing, batches = Spacing.fit(series), [Batch.of([rows], device) for rows in series]
+        pauses = [pauses_in(batch, spacing) for batch in batches]
+        expectation, evidence = cleaning.expect(series, batches, pauses, adaptation)
+        readings = torch.cat([batch.values for batch in batches], -1)
+        self.suspect = cleaning.suspects(readings, torch.cat(evidence, -1))
+        read = batches[0].values if batches[0].inputs is None else batches[0].inputs
+        scaler = Scaler.fit(readings, ~(self.suspect | readings.isnan()))
+        self.intake = Intake(spacing, expectation, adaptation, scaler, keeps_inputs * read.shape[1])
+        self.blocks = [
+            self.intake.block(batch, self.intake.blank(1, 1), own, judged)
+            for batch, own, judged in zip(batches, pauses, evidence, strict=True)
+        ]
+        self.block = Block.join(self.blocks)
+        self.block.breaks[..., self.firsts[1:-1]] = True
         self._suspects_so_far = running_count(self.suspect)
-        self.clean = ~self.suspect.any(-1, keepdim=True)
         self._draws = np.random.default_rng(self.seed).random(_LARGEST_SAMPLE)
 
         edges = [0, *self.block.breaks.flatten().nonzero().flatten().tolist(), len(self.block)]
@@ -67,6 +79,11 @@ class Training:
         shares = stretches[:, None] // np.arange(1, 5)
         return int(np.sort(shares, axis=None)[-4])
 
+    @property
+    def crowding(self) -> float:
+        """From 0 for a lone channel to 1 among many, of which one always has an odd moment."""
+        return (1 - 1 / self.channels) ** 4
+
     @cached_property
     def floor_factor(self) -> Tensor:
         """How much wider than a lone channel's each channel's least scale is.
@@ -74,10 +91,29 @@ class Training:
         Among many, a quiet channel must not win by having almost none. One that wanders during
         training will go on wandering, and gets more still.
         """
-        if self.channels <= 2:
-            return self.block.values.new_ones(1, 1, 1)
         quarters = [part.clamp(-4, 4).mean(-1) for part in self.block.values.chunk(4, -1)]
-        return 8 + 140 * torch.stack(quarters, -1).var(-1, correction=0, keepdim=True).clamp(max=1)
+        wandering = torch.stack(quarters, -1).var(-1, correction=0, keepdim=True).clamp(max=1)
+        return 1 + self.crowding * (8 + 160 * wandering)
+
+    @cached_property
+    def coarseness(self) -> Tensor:
+        """How much of a change is no news in each channel, as it has only a few values.
+
+        It is the standardised step of a switch, and near 0 for a measurement. Switches are thrown
+        on purpose, so it counts in full only where there are measurements to go by.
+        """
+        differences, scaler = self.block.differences, self.intake.scaler
+        step = differences.where(differences > 0, torch.inf).amin(-1, keepdim=True)
+        kept = self.block.values.where(~self.suspect, 0)
+        span = (kept.amax(-1, keepdim=True) - kept.amin(-1, keepdim=True)).clamp(min=1)
+        coarse = (step * (step / span).clamp(max=1)).nan_to_num(posinf=0)
+        coarse.masked_fill_(scaler.constant, scaler.moved)
+        share = self.crowding if coarse.min() < 1 else _UNRIVALLED * self.crowding
+        return (coarse * share).maximum(scaler.moved / 4 * scaler.constant)
+
+    def share_of(self, places: int, fewest: int) -> int:
+        """Return each channel's share of twice `places`, from a `fewest`-th of them to all."""
+        return max(places // fewest, min(places, 2 * places // self.channels) // 16 * 16)
 
     def generator(self) -> torch.Generator:
         """Return a fresh source of randomness that leaves torch's global one alone."""
@@ -95,11 +131,15 @@ class Training:
         windows = self._spread(length, count, spacing)
         return Sample(windows, self.usable(windows))
 
+    def complete(self, windows: Windows) -> Tensor:
+        """Mark each channel's windows that span no break, and lack no more readings than usual."""
+        if (incomplete := windows.incomplete(self.tolerance(windows.length))) is None:
+            return self.suspect.new_ones(1, self.channels, len(windows))
+        return ~incomplete
+
     def usable(self, windows: Windows) -> Tensor:
         """Mark each channel's windows that are complete and free of suspected faults."""
-        usable = self.suspect.new_ones(1, self.channels, len(windows))
-        if (incomplete := windows.incomplete(self.tolerance(windows.length))) is not None:
-            usable &= ~incomplete
+        usable = self.complete(windows)
         if self._suspects_so_far is not None:
             clean = windows.count(self._suspects_so_far) == 0
             # What nearly every window of this length holds is, at this length, normal.
@@ -125,20 +165,26 @@ class Training:
             f"longest has {self._stretch_lengths.max()}."
         )
 
-    def without_suspects(self) -> Iterator[Rows]:
-        """Yield each training series with its suspect readings blanked out."""
+    def without_suspects(self) -> list[Rows]:
+        """Return the training series with their suspect readings blanked out."""
         by_series = np.hsplit(self.suspect[0].cpu().numpy(), self.firsts[1:-1])
-        for rows, suspect in zip(self.series, by_series, strict=True):
-            yield replace(rows, values=np.where(suspect.T, np.nan, rows.values))
+        return [
+            replace(rows, values=np.where(suspect.T, np.nan, rows.values))
+            for rows, suspect in zip(self.series, by_series, strict=True)
+        ]
 
-    def _standardise(self, batches: list[Batch], suspect: Tensor) -> None:
-        read = batches[0].values if batches[0].inputs is None else batches[0].inputs
-        readings = torch.cat([batch.values for batch in batches], -1)
-        spacing = Spacing.fit(self.series)
-        self.scaler = Scaler.fit(readings, suspect, spacing, self.keeps_inputs * read.shape[1])
-        self.blocks = [self.scaler.transform(batch, self.scaler.blank(1, 1)) for batch in batches]
-        self.block = Block.join(self.blocks)
-        self.block.breaks[..., self.firsts[1:-1]] = True
+    def mended(self) -> list[Rows] | None:
+        """Return the series with faults replaced, if they leave too few windows to learn from."""
+        if self.longest_window < _SHORT_WINDOW or self._suspects_so_far is None:
+            return None
+        clean = self._spread(_SHORT_WINDOW, _SURVEY).count(self._suspects_so_far) == 0
+        if not (riddled := clean.float().mean(-1)[0].cpu().numpy() < 0.5).any():
+            return None
+        rng, each = np.random.default_rng(self.seed), zip(self.series, self.blocks, strict=True)
+        expectation = self.intake.expectation
+        return [
+            cleaning.mended(rows, block.evidence, expectation, riddled, rng) for rows, block in each
+        ]
 
     def _spread(self, length: int, count: int, spacing: int = 1) -> Windows:
         room = np.maximum(self._stretch_lengths - length + 1, 0)

@@ -1,29 +1,17 @@
-"""Bring the plain data of earlier formats up to the current one. Nothing else knows of them."""
+"""The migration from format 1, which had no series axis and no expectation."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .encoding import rebuilt
-
-FORMAT_VERSION = 2
+from ..encoding import rebuilt
 
 Fields = dict[str, Any]
 
 
-def migrated(content: Any, version: int) -> Any:
-    """Return `content` in the current format."""
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"This model was saved in format version {version}, and this pyod-fold reads "
-            f"versions up to {FORMAT_VERSION}. Upgrade pyod-fold to open it."
-        )
-    return _from_format_1(content) if version == 1 else content
-
-
-def _from_format_1(content: Any) -> Any:
-    """Format 1 had no series axis, and left out the constants that are filled in here."""
+def upgraded(content: Any) -> Any:
+    """Return the plain data in format 2, with the constants that format 1 left out."""
 
     def record(kind: str, fields: Fields) -> Fields:
         return _FORMAT_1[kind](**fields) if kind in _FORMAT_1 else {"kind": kind, "fields": fields}
@@ -54,7 +42,8 @@ def _padded(array: np.ndarray, width: int, in_front: bool = True) -> Fields:
     """Add a series axis, and zeros up to `width` rows."""
     lacking = max(0, width - array.shape[-1])
     edges = [(0, 0)] * (array.ndim - 1) + [(lacking, 0) if in_front else (0, lacking)]
-    return _tensor(np.pad(array, edges)[None, ..., :width])
+    padded = np.pad(array, edges)[None]
+    return _tensor(padded[..., padded.shape[-1] - width :] if in_front else padded[..., :width])
 
 
 def _moved(kind: str, with_series: str = "", *, renamed: str = "", **added: Any) -> Any:
@@ -91,18 +80,6 @@ def _dropout(seed: int) -> Fields:
     return _record("dropout", seed=seed, passes=6, rate=0.1)
 
 
-def _scaler(outage: float, keeps_inputs: bool, centre: np.ndarray, **arrays: Any) -> Fields:
-    return _record(
-        "scaler",
-        **{name: _per_channel(array) for name, array in (arrays | {"location": centre}).items()},
-        count=None,
-        spacing=_record("spacing", clock=None, outage=outage),
-        input_width=keeps_inputs * len(centre),
-        largest=1e6,
-        moved=3.0,
-    )
-
-
 def _probe(centre: Fields, scale: Fields, has_forecasts: bool, **fields: Any) -> Fields:
     backbone = fields["backbone"]
     if backbone["kind"] == "darts_backbone":
@@ -128,57 +105,158 @@ def _cycle(reader: Fields, network: Fields, banks: list[Fields], folds: Fields) 
 
 def _term(view: Fields, norm: Fields | None, tolerance: np.ndarray, **old: Any) -> Fields:
     grid = {name: old[name] for name in ("length", "stride", "span", "lag", "percentile")}
-    weight = {"present": old["weight"], "drive": old["drive"], "near_gaps": old["weight_near_gaps"]}
     return _record(
         "term",
         view=view,
         grid=_record("grid", **grid, most_at_once=old["batch"]),
-        weight=_record("weight", **weight, gap_reach=64),
+        weight=_record("weight", present=old["weight"], drive=old["drive"]),
         calibration=norm,
         tolerance=_per_channel(tolerance),
     )
 
 
-def _model(standardiser: Fields, channel_weights: Fields, adaptation: int, **rest: Any) -> Fields:
-    probe = rest["terms"][0]["fields"]["view"]["fields"].get("probe")
-    if probe and standardiser["fields"]["input_width"]:
-        targets = probe["fields"]["location"]["array"].shape[1]
-        standardiser["fields"]["input_width"] = targets * (1 + (probe["kind"] == "pipeline_probe"))
+def _model(standardiser: Fields, channel_weights: Fields, focus: Fields, **old: Any) -> Fields:
+    scaling, weights = standardiser["fields"], channel_weights["array"][None]
+    # A constant's first move had a term of its own, last of all. The expectation sees it now.
+    terms = [term for term in old["terms"] if term["fields"]["view"]["kind"] != "first_move"]
+    for calibration in filter(None, (term["fields"]["calibration"] for term in terms)):
+        # Channels no longer have weights. A wider scale quietens one about as much.
+        scale = calibration["fields"]["scale"]["array"]
+        calibration["fields"]["scale"] = _tensor(scale / np.sqrt(weights))
+    is_paper, rows = terms[0]["fields"]["view"]["kind"] == "masking", old["adaptation"]
+    limits = {"flank": 0.53, "band": 0.85, "faint": 0.7, "error": 0.3}
+    flagging = _record("flagging", **focus["fields"], **limits, steepness=0.5, novelty=30.0)
     return _record(
         "model",
-        scaler=standardiser,
-        channel_weights=_series(channel_weights),
-        adaptation=adaptation and _record("adaptation", rows=adaptation, samples=33, ignored=3),
-        **rest,
+        intake=_intake(scaling, terms, rows or 0),
+        terms=terms,
+        flagging=None if is_paper else flagging,
+        adaptation=rows and _record("adaptation", rows=rows, samples=33, ignored=3),
+        **{name: old[name] for name in ("dynamics", "window", "lookahead")},
+    )
+
+
+def _intake(scaling: Fields, terms: list[Fields], adaptation: int) -> Fields:
+    location, scale, constant = (
+        _per_channel(scaling[name]) for name in ("centre", "scale", "constant")
+    )
+    outage, probe = scaling["outage"], terms[0]["fields"]["view"]["fields"].get("probe")
+    width = len(scaling["centre"])
+    if probe:
+        width = probe["fields"]["location"]["array"].shape[1] * (1 + (probe["kind"] != "probe"))
+    return _record(
+        "intake",
+        spacing=_record(
+            "spacing", clock=None, outage=outage, step=np.inf, is_even=False, silence=3 * outage
+        ),
+        expectation=_expectation(scaling, terms),
+        adaptation=adaptation,
+        scaler=_record(
+            "scaler",
+            location=location,
+            scale=scale,
+            constant=constant,
+            count=None,
+            largest=1e6,
+            moved=3.0,
+        ),
+        input_width=scaling["keeps_inputs"] * width,
+    )
+
+
+def _expectation(scaling: Fields, terms: list[Fields]) -> Fields:
+    """Expect the training mean, which is all that was kept, and flag only what is far from it."""
+    centre, constant = scaling["centre"], scaling["constant"]
+    reach = np.ones(len(centre))
+    for term in (term["fields"] for term in terms):
+        if term["view"]["kind"] == "level" and term["grid"]["fields"]["length"] == 1:
+            level = term["calibration"]["fields"]
+            reach = np.maximum((level["location"]["array"] + level["scale"]["array"]).ravel(), 1)
+
+    def either(if_constant: Any, otherwise: Any) -> np.ndarray:
+        """Give each channel a value, for both of its forecasters and each place in a field."""
+        return np.where(constant, if_constant, otherwise)[:, None, None].repeat(2, 1)
+
+    band = either(np.inf, 6 * reach)
+    forecasters = _record(
+        "forecasters",
+        wanders=either(True, False)[..., 0],
+        weights=either(1, 0) * np.eye(12)[0],
+        scales=either(1e-12, 1),
+        limits=either(5, 6 * reach),
+        range=band,
+        widest=either(1, np.inf)[..., 0],
+        **dict.fromkeys(("variances", "warm_up", "caution"), 1),
+        **dict.fromkeys(("shift_limits", "noise_limit", "decisive"), np.inf),
+        patience=0.2,
+    )
+    never = dict.fromkeys(("longest_rest", "longest_repeat", "longest_silence"), np.inf)
+    none = np.zeros(0, np.int64)
+    return _record(
+        "expectation",
+        location=centre[:, None],
+        scale=np.where(constant, np.abs(centre) + (centre == 0), scaling["scale"])[:, None],
+        sensors=_record("sensors", pace=1.0 * ~constant, resolution=1.0 * ~constant, **never),
+        calendar=None,
+        cycles=_record(
+            "cycles",
+            channels=none,
+            cycles=_record("periods", period=none),
+            templates=np.zeros((0, 0)),
+        ),
+        forecasters=forecasters,
+        joint=None,
     )
 
 
 def _state(model: Fields, tracks: list[Fields], history: Fields | None, **old: Any) -> Fields:
     facts, channels = model["fields"], len(old["z"])
     grids = [term["fields"]["grid"]["fields"] for term in facts["terms"]]
-    lookahead, reach = facts["lookahead"], facts["focus"]["fields"]["reach"]
+    lookahead, reach = (
+        facts["lookahead"],
+        facts["flagging"]["fields"]["reach"] if facts["flagging"] else 0,
+    )
+
+    def twice(array: np.ndarray) -> np.ndarray:
+        """No window was explained, so both kinds of stress are the same."""
+        return np.concatenate([array, array], -2)
 
     def term_state(track: Fields, grid: Fields) -> Fields:
         covering = max(1, min(grid["span"], lookahead - reach + 1) // grid["stride"])
-        latest = track["latest"] or _tensor(np.zeros((channels, covering), np.float32))
-        return _record("term_state", drift=track["baseline"], latest=_series(latest))
+        latest = (
+            track["latest"]["array"]
+            if track["latest"]
+            else np.zeros((channels, covering), np.float32)
+        )
+        return _record("term_state", drift=track["baseline"], latest=_tensor(twice(latest)[None]))
 
     pending = lookahead + 2 * max(grid["stride"] for grid in grids)
-    width = max(65, lookahead, *(grid["length"] for grid in grids))
-    block = history["fields"] if history else _no_rows(channels, facts["scaler"]["fields"])
+    width = max(lookahead + reach, *(grid["length"] for grid in grids))
+    block = history["fields"] if history else _no_rows(channels, facts["intake"]["fields"])
+    each, none = np.zeros((1, channels)), np.zeros((1, 0))
+    expectation = _record(
+        "expectation_state",
+        sensors=_record("sensor_states", last=each + np.nan, finest=np.inf),
+        phases=_record("phases", phase=none),
+        phase_sums=np.zeros((1, 0, 2, 0)),
+        filters=_record("filter_states", offset=each),
+        joint_filters=_record("filter_states", offset=none),
+        last_trusted=each + np.nan,
+    )
     return _record(
         "state",
         model=model,
+        expectation=expectation,
         history=_block(width, **block),
-        terms=[term_state(t["fields"], grid) for t, grid in zip(tracks, grids, strict=True)],
-        stress=_padded(old["pending"]["array"], pending, in_front=False),
-        z=_tensor(old["z"][None]),
-        risk=_padded(old["risks"], 2 * reach),
+        terms=[term_state(t["fields"], grid) for t, grid in zip(tracks, grids, strict=False)],
+        stress=_padded(twice(old["pending"]["array"]), pending, in_front=False),
+        z=_tensor(np.tile(old["z"], 2)[None]),
+        risk=_padded(twice(old["risks"]), 2 * reach),
     )
 
 
-def _no_rows(channels: int, scaler: Fields) -> Fields:
-    inputs = _tensor(np.zeros((scaler["input_width"], 0))) if scaler["input_width"] else None
+def _no_rows(channels: int, intake: Fields) -> Fields:
+    inputs = _tensor(np.zeros((intake["input_width"], 0))) if intake["input_width"] else None
     return {
         "start": 0,
         "values": _tensor(np.zeros((channels, 0), np.float32)),
@@ -198,6 +276,7 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         values=_padded(old["values"]["array"], width),
         missing=_padded(old["missing"], width),
         breaks=_padded(old["seams"][None], width),
+        evidence=_tensor(np.zeros((1, 10, len(old["missing"]), width), np.float32)),
         times=_padded(times, width),
         clock=_clock(times, start),
         inputs=inputs and _padded(inputs["array"], width),
@@ -211,10 +290,18 @@ def _rows(has_forecasts: bool, column: int | None, **fields: Any) -> Fields:
 
 def _live(cursor: Fields, early: np.ndarray, **fields: Any) -> Fields:
     # Of these rows only the scores were kept, and a stream hands out nothing else.
-    risk = np.zeros((*cursor["fields"]["z"]["array"].shape, len(early)))
+    risk = np.zeros((1, cursor["fields"]["z"]["array"].shape[1] // 2, len(early)))
+    unknown = dict.fromkeys(
+        ("unexplained", "at_once", "expected", "low", "high"), _tensor(0 * risk)
+    )
     risk[0, 0] = early
-    times, lengths = _tensor(np.zeros((1, len(early)), np.int64)), np.array([len(early)])
-    final = _record("output", lengths=lengths, times=times, risk=_tensor(risk), expected=None)
+    times, kind = np.zeros((1, len(early)), np.int64), _tensor(np.zeros(risk.shape, np.uint8))
+    rows = {
+        "lengths": np.array([len(early)]),
+        "times": _tensor(times),
+        "resumed": _tensor(times > 0),
+    }
+    final = _record("output", **rows, risk=_tensor(risk), kind=kind, **unknown)
     return _record("live", state=cursor, final=final, used=0, **fields)
 
 
@@ -230,7 +317,6 @@ _NAMES = {
 _FORMAT_1: dict[str, Callable[..., Fields]] = {
     "schema": _layout,
     "rows": _rows,
-    "standardiser": _scaler,
     "linear": _moved("linear", "weights", moments=None),
     "probe": _probe,
     "calendar": lambda step, zone, ticks_per_unit: _record("frequency", step=step, zone=zone),
@@ -240,8 +326,7 @@ _FORMAT_1: dict[str, Callable[..., Fields]] = {
         "predictive_deviation", probe=probe, dropout=_dropout(seed)
     ),
     "masking": lambda seed, **fields: _record("masking", **fields, dropout=_dropout(seed)),
-    "level": _moved("level", "moving"),
-    "first_move": lambda constant: _record("first_move", constant=_per_channel(constant), rest=63),
+    "level": _moved("level", "moving", renamed="moving:steady"),
     "relation": _moved(
         "relation", "centre weights", renamed="centre:location", moments=None, lag=4
     ),

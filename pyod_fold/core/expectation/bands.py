@@ -1,0 +1,203 @@
+"""Set each forecaster's limits from its training errors, so that all that is normal lies within."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import Floats, Ints, Mask
+from . import robust
+from .events import recurring_size, routine_jumps
+from .records import LOCAL_SPAN, Found
+from .scales import scale_curve
+from .tails import BULK, tail_limits
+
+_FINEST = 1e-3  # Of a channel's spread. No signal is taken to be cleaner.
+_MOST_CAUTION = 2.0
+_STEEPLY = 8  # To explain windows, an error must exceed the band by roughness to this power.
+_GROSS = 30.0  # Times the band. Such an error always does.
+_UNSET = 1e6  # The limit with which moving averages run until theirs is known.
+_FAINT_MARGIN = 1.15
+_SHIFT_NOISE, _ENERGY_NOISE = 0.18, 0.3  # The spread of each moving average in Gaussian noise.
+
+
+class Noise(NamedTuple):
+    """What the limits of (channels, rows) allow for."""
+
+    blur: Floats
+    rounding: Floats
+    lone: Mask
+    rarity: float
+
+    def fit_limits(
+        self,
+        models: np.ndarray,
+        errors: Floats,
+        expected: Floats,
+        readings: Floats,
+        parameters: Ints,
+    ) -> Floats:
+        """Set the scale and the limits of errors, and return the scale in each row."""
+        models["knots"], models["scales"] = scale_curve(errors, expected, _least_scale(readings))
+        scale = self._scale_at(models, expected)
+        deviations = errors / scale
+        start = np.maximum(BULK, 1.3 * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
+        # Whatever the rounding, two of its steps may be within the noise.
+        start = np.maximum(start, 2.2 * 12**0.5 * robust.median(self.rounding / scale)[:, None])
+        limits = tail_limits(deviations, self.lone, np.ones(len(models)), start, self.rarity)
+        # A fit comes closer to its own rows than to new ones.
+        rows = robust.count(errors) + 2
+        optimism = np.sqrt((rows + parameters) / np.maximum(rows - parameters, 1))
+        models["limits"], models["patience"] = limits * optimism[:, None], 1
+        models["caution"] = models["decisive"] = 1
+        models["shift_limits"], models["noise_limit"] = _UNSET, _UNSET
+        return scale
+
+    def fit_routine(
+        self, models: np.ndarray, deviations: Floats, errors: Floats, ends: Floats, fewest: Ints
+    ) -> None:
+        """Learn the jumps beyond those limits that are normal."""
+        limits = models["limits"]
+        beyond = (deviations < -limits[:, :1]) | (deviations > limits[:, 1:])
+        jumps = beyond & ~self.lone
+        # Among many lone readings, a few fall side by side.
+        for channel in np.flatnonzero(jumps.sum(1) >= np.maximum(fewest, beyond.sum(1) / 5)):
+            band = limits[channel].max() * np.median(models["scales"][channel])
+            bounds = routine_jumps(
+                errors[channel], ends[channel], jumps[channel], band, fewest[channel]
+            )
+            models["routine_sizes"][channel], models["routine_ends"][channel] = bounds
+
+    def fit_range(
+        self, models: np.ndarray, distances: Floats, profile: Floats, all_normal: Mask
+    ) -> None:
+        """Set how far a steady channel goes from its level, and a wandering one while masked."""
+        scale = self._scale_at(models, profile + models["level"][:, None])
+        values, typical = distances / scale, robust.median(scale)[:, None]
+        low, high = robust.quantiles(values, robust.MOST_FAULTY, 1 - robust.MOST_FAULTY)
+        spread = np.maximum(robust.spread(values), 1)
+        bulk = BULK * np.minimum(spread, (high - low) / 1.68).clip(1)  # 1.68 in Gaussian noise.
+
+        # The search begins with what is known to be normal: the bulk, and where jumps end.
+        reached = np.c_[-np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)]
+        ends = np.c_[-models["routine_ends"][:, 0, 0], models["routine_ends"][:, 1, 1]] / typical
+        known = np.where(all_normal[:, None], reached, np.fmin(reached, ends))
+        start = np.fmax(np.maximum(np.c_[-low, high], bulk[:, None]), known)
+        limits = tail_limits(values, self.lone, spread, start, self.rarity) * _doubt(values, 1)
+        wanders = models["wanders"]
+        models["widest"] = np.where(
+            wanders, np.maximum(limits.max(1) * typical[:, 0], BULK), np.inf
+        )
+        models["range"] = np.where(wanders[:, None], np.inf, np.maximum(limits, models["limits"]))
+
+    def _scale_at(self, models: np.ndarray, expected: Floats) -> Floats:
+        scale = models["scales"][:, :1].repeat(expected.shape[1], 1)
+        for channel in np.flatnonzero(np.ptp(models["scales"], axis=1)):
+            curve = models["knots"][channel], models["scales"][channel]
+            scale[channel] = np.interp(expected[channel], *curve)
+        return np.sqrt(scale**2 + self.blur**2)
+
+
+def admit_recurring(models: np.ndarray, sharp: Floats, lone: Mask) -> Mask:
+    """Widen the bands over events that still stand out, but recur. Return the channels changed."""
+    factors = np.ones((len(models), 2))
+    for channel in np.flatnonzero(np.count_nonzero(np.abs(sharp) > 1, 1) > robust.OFTEN // 2):
+        factors[channel] = [
+            recurring_size(sign * sharp[channel], lone[channel]) for sign in (-1, 1)
+        ]
+    models["limits"] *= factors
+    models["range"] *= factors
+    return (factors != 1).any(1)
+
+
+def limit_moving_averages(models: np.ndarray, found: Floats, skipped: Mask, rarity: float) -> None:
+    """Set the limits of the moving averages that gather faint evidence."""
+    # Neighbouring averages are nearly the same, so a few of them will do.
+    rows = slice(
+        min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > 2048)
+    )
+    skipped, memory = skipped[:, rows], 2 * LOCAL_SPAN // rows.step
+    shift, energy = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])
+    usual = robust.median(energy)
+
+    def limits(values: Floats, least: float) -> Floats:
+        spread = np.maximum(robust.spread(values), least)
+        often = np.c_[robust.often_reached(-values), robust.often_reached(values)]
+        common = 1.3 * np.abs(robust.quantiles(values, 0.04, 0.96).T)
+        start = np.maximum(BULK * spread[:, None], np.maximum(often, common))
+        return (
+            _FAINT_MARGIN
+            * tail_limits(values, skipped, spread, start, rarity)
+            * _doubt(values, memory)
+        )
+
+    models["shift_limits"] = limits(shift, _SHIFT_NOISE)
+    models["usual_energy"] = usual
+    models["noise_limit"] = limits(energy - usual[:, None], _ENERGY_NOISE)[:, 1]
+
+
+def allow_for_clustering(
+    models: np.ndarray, errors: Floats, masked: Mask, readings: Floats
+) -> Mask:
+    """Widen the bands where large errors cluster, and return the channels changed.
+
+    Such a channel, a heartbeat for one, has structure that the forecaster misses. Windows see more
+    of it, so only a gross error overrules them.
+    """
+    sizes = np.where(masked | (errors == 0), np.nan, errors.clip(max=0.6))
+    means = robust.blocks(sizes, LOCAL_SPAN).mean(-1)
+    blocks = robust.count(means)
+    is_known, by_chance = blocks >= robust.OFTEN, 1 / np.sqrt(blocks + 1)
+
+    # By quantiles, which a burst among the training rows does not move.
+    between = robust.spread(means - robust.median(means)[:, None]) ** 2 * LOCAL_SPAN
+    within = robust.mean(np.diff(sizes) ** 2) / 2 + 1e-12
+    caution = (between / within / (1 + 6 * by_chance)).clip(1, _MOST_CAUTION)
+    caution[~is_known | _holds(readings)] = 1
+    models[:] = widened(models, caution)
+
+    roughness = _variance(means) * LOCAL_SPAN / (_variance(sizes) + 1e-12) / (1 + 4 * by_chance)
+    models["decisive"] = np.where(is_known, roughness**_STEEPLY, 1).clip(1, _GROSS)
+    models["caution"] = caution
+    return caution > 1
+
+
+def widened(models: np.ndarray, factors: Floats) -> np.ndarray:
+    """Return forecasters with all their limits multiplied."""
+    wider = models.copy()
+    for name in ("limits", "range", "shift_limits"):
+        wider[name] *= factors[..., None]
+    wider["noise_limit"] *= factors
+    return wider
+
+
+def let_jump(models: np.ndarray, channels: Ints, readings: Floats) -> None:
+    """Let some channels jump to any value in their usual range, and judge them by nothing else."""
+    margin = models["limits"][channels].max(1) * models["scales"][channels].max(1)
+    low, high = robust.quantiles(readings[channels], 0.005, 0.995) - models["level"][channels]
+    models["routine_sizes"][channels], models["decisive"][channels] = (0, np.inf), 1
+    models["routine_ends"][channels] = np.c_[low - margin, high + margin][:, None]
+    models["shift_limits"][channels] = models["noise_limit"][channels] = np.inf
+
+
+def _least_scale(readings: Floats) -> Floats:
+    """Where readings mostly repeat, as a rain gauge's do, their few moves set the scale."""
+    holds, least = _holds(readings), np.full(len(readings), _FINEST)
+    changes = np.abs(np.diff(readings[holds]))
+    moves = np.where(changes > 0, changes, np.nan)
+    least[holds] = np.where(robust.count(moves) >= robust.OFTEN, robust.median(moves) / 3, 1e-12)
+    return least
+
+
+def _holds(readings: Floats) -> Mask:
+    changes = np.diff(readings)
+    return 2 * np.count_nonzero(changes == 0, 1) > robust.count(changes)
+
+
+def _variance(values: Floats) -> Floats:
+    return robust.mean((values - robust.mean(values)[:, None]) ** 2)
+
+
+def _doubt(values: Floats, memory: int) -> Floats:
+    """Return how much wider limits must be for resting on few independent values."""
+    independent = np.minimum(robust.count(values) / memory, 8 / (robust.slow_share(values) + 1e-9))
+    return 1 + 6 / np.maximum(independent, 1)[:, None]

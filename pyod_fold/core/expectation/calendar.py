@@ -1,0 +1,148 @@
+"""Daily, weekly, monthly and yearly patterns, in local time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..data.clock import Clock
+from ..data.rows import Floats, Ints, Mask
+from . import robust
+from .profiles import FEWEST_CYCLES, detrended, fit_profile, gain
+
+_DAY = 86_400
+_MOST_DAILY_SLOTS = 1440
+_WORTHWHILE = 0.1  # Of the variance that is left.
+_YEAR = 365.25 * _DAY
+_RIVALS = (
+    (7 * _DAY, _DAY, ("day", "workday", "week")),
+    (_YEAR / 12, _YEAR / 12, ("month",)),
+    (_YEAR, _YEAR, ("months", "year")),
+)
+"""The longest and the shortest cycle among seasons of which a channel takes at most one."""
+_MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
+
+
+@dataclass(frozen=True)
+class Season:
+    """One pattern, of shape (channels, slots). It is 0 in channels that do not follow it."""
+
+    name: str
+    means: Floats
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The seasons that predicted held-out cycles."""
+
+    clock: Clock
+    daily_slots: int
+    seasons: list[Season]
+    follows: Mask
+    """The channels that have a season."""
+    growth: Floats
+    """By what share each channel's seasons grow over the length of the training data."""
+    middle: float
+    span: float
+
+    @classmethod
+    def fit(cls, values: Floats, times: Ints, clock: Clock) -> tuple[Self, Floats]:
+        """Return the calendar, and what it expects of each training row without having seen it."""
+        seconds = _local_seconds(times, clock)
+        step = max(float(np.median(np.abs(np.diff(seconds)))), 1)
+        daily_slots = int(np.clip(round(_DAY / step), 1, _MOST_DAILY_SLOTS))
+        span, held_out, seasons = float(np.ptp(seconds)) + step, np.zeros_like(values), []
+        follows, wave = np.zeros(len(values), dtype=bool), np.zeros_like(values)
+        for cycle, shortest, names in _RIVALS:
+            cycle = cycle if span >= 2 * cycle else shortest
+            if span < (FEWEST_CYCLES - 0.1) * shortest or step > cycle / 3:
+                continue
+            level_free = detrended(values - np.nan_to_num(held_out), seconds, cycle)
+            chosen, best = _best_seasons(level_free, seconds, names, daily_slots)
+            for season, takers in chosen:
+                seasons.append(season)
+                wave = np.where((takers & ~follows)[:, None], level_free, wave)
+                follows |= takers
+            held_out += best
+        middle = float(seconds.min()) + span / 2
+        age = (seconds - middle) / span
+        growth = _growth(wave, held_out, age)
+        calendar = cls(clock, daily_slots, seasons, follows, growth, middle, span)
+        return calendar, held_out * (1 + growth[:, None] * age)
+
+    def at(self, times: Ints, clock: Clock) -> Floats:
+        """Return (channels, rows). A channel's is NaN where training did not show such a time."""
+        if not clock.counts_like(self.clock):
+            return np.where(self.follows, np.nan, 0)[:, None].repeat(len(times), 1)
+        if clock.zone is not None and self.clock.zone is not None:
+            clock = self.clock  # The same instants, whatever zone they are written in.
+        seconds = _local_seconds(times, clock)
+        total = sum(s.means[:, _slots(s.name, seconds, self.daily_slots)[0]] for s in self.seasons)
+        # Growth is carried on for as long again as it was seen.
+        age = ((seconds - self.middle) / self.span).clip(-1.5, 1.5)
+        return total * np.maximum(1 + self.growth[:, None] * age, 0)
+
+
+def _local_seconds(times: Ints, clock: Clock) -> Floats:
+    if clock.zone is not None:
+        instants = pd.DatetimeIndex(times.astype("datetime64[us]"), tz="UTC")
+        times = instants.tz_convert(clock.zone).tz_localize(None).to_numpy().astype(np.int64)
+    return times / clock.ticks
+
+
+def _slots(name: str, seconds: Floats, daily: int) -> tuple[Ints, Ints, int]:
+    """Return each row's slot and cycle in a season, and the number of slots."""
+    # A quarter of a slot's grace suits stamps that jitter around the mark, or lie halfway.
+    days, of_day = np.divmod((seconds * daily / _DAY + 0.25 * (daily > 1)) // 1, daily)
+    days, of_day = days.astype(np.int64), of_day.astype(np.int64)
+    weeks, weekday = np.divmod(days + 3, 7)
+    match name:
+        case "day":
+            return of_day, days, daily
+        case "workday":
+            return of_day + daily * (weekday >= 5), days, 2 * daily
+        case "week":
+            return of_day + daily * weekday, weeks, 7 * daily
+    dates = days.astype("datetime64[D]")
+    months, years = dates.astype("datetime64[M]"), dates.astype("datetime64[Y]")
+    match name:
+        case "month":
+            return (dates - months).astype(np.int64), months.astype(np.int64), 31
+        case "months":
+            return (months - years).astype(np.int64), years.astype(np.int64), 12
+    # By month and day, so that a leap year moves no holiday.
+    of_year = _MONTH_STARTS[(months - years).astype(int)]
+    return of_year + (dates - months).astype(np.int64), years.astype(np.int64), 365
+
+
+def _best_seasons(
+    values: Floats, seconds: Floats, names: tuple[str, ...], daily: int
+) -> tuple[list[tuple[Season, Mask]], Floats]:
+    """Give each channel the best of some seasons, or none. A finer one must beat a coarser."""
+    best, choice, profiles = np.zeros_like(values), np.full(len(values), ""), {}
+    for name in names:
+        slots, cycles, size = _slots(name, seconds, daily)
+        visits = np.bincount(np.unique(cycles * size + slots) % size, minlength=size)
+        if size == 1 or np.mean(visits[slots] >= FEWEST_CYCLES) < 0.8:
+            continue
+        profiles[name] = fit_profile(values, slots, cycles, size, 2 if name == "workday" else 1)
+        held_out = profiles[name].held_out
+        period = len(slots) / (np.ptp(cycles) + 1) * (7 if name == "workday" else 1)
+        wins = gain(values - best, values - held_out, period) > _WORTHWHILE
+        best, choice = np.where(wins[:, None], held_out, best), np.where(wins, name, choice)
+    takers = {name: choice == name for name in profiles if name in choice}
+    return [
+        (Season(name, np.where(takes[:, None], profiles[name].means, 0)), takes)
+        for name, takes in takers.items()
+    ], best
+
+
+def _growth(values: Floats, season: Floats, age: Floats) -> Floats:
+    """Regress what the season leaves on season times age, and keep a slope that is significant."""
+    errors, feature = values - season, season * age
+    noise = robust.spread(errors)
+    errors = errors.clip(-3 * noise[:, None], 3 * noise[:, None])
+    energy = np.nansum(feature**2, 1) + 1e-30
+    slope = np.nansum(errors * feature, 1) / energy
+    return np.where(np.abs(slope) * np.sqrt(energy) > 3 * noise, slope, 0)

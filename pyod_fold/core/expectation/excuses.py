@@ -1,0 +1,85 @@
+"""When a reading outside the band is no fault: routine jumps, changes of mode and adaptation."""
+
+import numpy as np
+
+from ..kernels import compiled
+from .memory import Record
+from .records import HORIZONS, LAGS, LOCAL_SPAN, SAMPLES
+
+TRUST = 0.6
+"""Of the band. A masked channel is trusted again once it is back within this."""
+
+_MODEST = 4.0  # Times the range of normal. A larger change never becomes normal.
+_NEAR_THE_EDGE = 0.8
+
+
+@compiled
+def is_routine(model: Record, state: Record, size: float, error: float, end: float) -> bool:
+    """Tell whether an error of this `size`, over the band, is a jump that training showed often."""
+    sizes, ends, side = model.routine_sizes, model.routine_ends, int(error > 0)
+    if not size > (TRUST if state.masked or state.settling else _NEAR_THE_EDGE):
+        return False
+    if state.blind >= LAGS and sizes.max() > 0:  # It may have jumped unseen.
+        return abs(end) < model.widest
+    if state.settling or state.masked:
+        return ends[0, 0] < end < ends[0, 1] or ends[1, 0] < end < ends[1, 1]
+    return sizes[side, 0] <= abs(error) <= sizes[side, 1] and ends[side, 0] <= end <= ends[side, 1]
+
+
+@compiled
+def is_changing(state: Record, begins: bool, size: float) -> bool:
+    """Tell whether a change of mode goes on: for a few rows, and while this channel lags behind."""
+    state.changing = HORIZONS if begins else max(state.changing - 1, 0)
+    state.calm = 0 if begins or size > TRUST / 2 else state.calm + 1
+    if state.calm >= LAGS // 2:
+        state.changing = 0
+    return state.changing > 0 and not state.masked
+
+
+@compiled
+def gives_way(
+    model: Record, state: Record, error: float, distance: float, scale: float, adaptation: int
+) -> bool:
+    """Tell whether it is the forecast that is wrong, and not the reading.
+
+    `distance` is the reading's from the trained level, which stays normal whatever else becomes so.
+    """
+    if not model.wanders:
+        limit = TRUST * scale * model.range[int(distance > 0)]
+        if is_back := abs(distance) < limit < 2 * abs(state.offset):
+            state.offset, state.anchor, state.samples[:] = 0.0, 0.0, 0.0
+        return is_back
+    patience = model.patience / (_MODEST if abs(error) < model.widest else 1)
+    if 0 < adaptation * patience <= state.masked and abs(error) < _MODEST * model.widest:
+        state.offset += error
+        return True
+    if abs(distance) < model.widest / 2 < abs(distance - error) / 1.5 and not model.drift:
+        return True
+    # The memory may have started, or started again, on a wrong reading.
+    is_home = abs(distance - state.offset - state.home) < abs(error) / 4
+    is_outvoted = state.masked >= state.trusted and state.trusted < LAGS
+    return state.trusted > 0 and (is_outvoted or (is_home and state.age < LOCAL_SPAN))
+
+
+@compiled
+def follow_level(state: Record, distance: float, under: float, over: float, rows: int) -> None:
+    """Follow a steady channel's running median, while it is in range or gets there by modest steps.
+
+    So a change that lasts for `rows` becomes normal, and a creep out of the range never does.
+    """
+    state.total += distance
+    state.summed += 1
+    if state.summed * (SAMPLES // 2 + 1) < rows:
+        return
+    before = np.sort(state.samples)[SAMPLES // 2]
+    for place in range(SAMPLES - 1):
+        state.samples[place] = state.samples[place + 1]
+    state.samples[-1], state.total, state.summed = state.total / state.summed, 0.0, 0
+    level = np.sort(state.samples)[SAMPLES // 2]
+    limit = over if level > 0 else under
+    if abs(level - before) > limit / 3 and abs(level) < _MODEST * limit:
+        state.anchor = level
+    is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
+    offset = level if is_followed else state.anchor
+    state.memory[:] -= (offset - state.offset) * (not state.masked)
+    state.offset = offset

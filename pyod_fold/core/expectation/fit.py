@@ -1,0 +1,91 @@
+"""Fit the expectation on training rows that may hold faults."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..data.rows import Floats, Ints, Mask, Rows
+from . import robust
+from .calendar import Calendar
+from .cycles import Cycles
+from .forecasters import Sample, fit_fallbacks, fit_forecasters
+from .joint import Joint
+from .model import Expectation, add_cycles, observe, standardised
+from .records import MEMORY, Given
+from .sensors import fit_sensors, start_sensors
+from .tails import RARITY
+
+_FALLBACK_ROWS = 8192
+_CONSTANT_PATIENCE = 0.2
+
+
+def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
+    """Fit on series whose `steps` from row to row are laid end to end."""
+    readings = np.concatenate([rows.values.T for rows in series], 1).copy(order="C")
+    clock, times = series[0].clock, [rows.times for rows in series if rows.times is not None]
+    location, scale = _units(readings)
+    values = standardised(readings, location, scale)
+    sensors = fit_sensors(values)
+    given, _ = observe(values, sensors, start_sensors(1, len(values))[0])
+    moving = np.where(given[Given.STUCK] > 1, np.nan, values)
+
+    calendar, rival_noise = None, np.full(len(values), np.inf)
+    if clock.unit == "date" and all(rows.clock.counts_like(clock) for rows in series):
+        calendar, given[Given.PROFILE] = Calendar.fit(moving, np.concatenate(times), clock)
+        left = np.diff(moving - given[Given.PROFILE])
+        rival_noise[calendar.follows] = robust.spread(left)[calendar.follows] / 2**0.5
+    cycles = Cycles.fit(_evenly_spaced(moving, steps), rival_noise)
+    tracked = given.copy()
+    add_cycles(tracked, steps, cycles, *(part[0] for part in cycles.start(1)))
+    cycles = cycles.only(np.isnan(tracked[Given.PROFILE, cycles.channels]).mean(1) < 0.4)
+    given[:, cycles.channels] = tracked[:, cycles.channels]
+    if calendar:
+        calendar.follows[cycles.channels] = False
+        calendar = calendar if calendar.follows.any() else None
+
+    sample = Sample.of(given, steps, RARITY / len(values) ** 0.5)
+    own = fit_forecasters(sample)
+    _watch_constants(own.forecasters, sensors["pace"] == 0)
+    joint = Joint.fit(sample, own) if len(values) > 1 else None
+    forecasters = np.stack([own.forecasters] * 2, 1)
+    for name in ("limits", "range"):
+        forecasters[name][cycles.channels, 0] *= cycles.cycles["optimism"][:, None]
+    if (seasonal := (given[Given.PROFILE] != 0).any(1)).any():
+        plain = given[:, seasonal, -_FALLBACK_ROWS:]
+        plain[Given.READING][own.masked[seasonal, -_FALLBACK_ROWS:]] = np.nan
+        plain[Given.PROFILE], plain[Given.BLUR] = 0, plain[Given.ROUNDING]
+        forecasters[seasonal, 1] = fit_fallbacks(
+            Sample.of(plain, steps[-_FALLBACK_ROWS:], sample.rarity)
+        )
+    return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint)
+
+
+def _watch_constants(models: np.ndarray, constant: Mask) -> None:
+    """Expect a constant to stay where it is. Having no scale, a modest move is flagged briefly."""
+    models["weights"][constant], models["range"][constant] = np.eye(MEMORY)[0], np.inf
+    models["wanders"][constant], models["widest"][constant] = True, 1
+    models["patience"][constant] = _CONSTANT_PATIENCE
+    models["first_band"][constant] = 0
+
+
+def _units(readings: Floats) -> tuple[Floats, Floats]:
+    """Return the median and a spread. A constant channel has only its value to go by."""
+    location = robust.median(readings)[:, None]
+    distances = np.abs(readings - location)
+    scale = robust.median(np.where(distances > 1e-14 * np.abs(location), distances, np.nan))[
+        :, None
+    ]
+    return location, np.where(scale > 0, scale, np.where(location != 0, np.abs(location), 1))
+
+
+def _evenly_spaced(values: Floats, steps: Ints) -> Floats:
+    """Return the longest series, with NaN for the rows that it skips, unless those are most."""
+    edges = np.r_[np.flatnonzero(steps == 0), len(steps)]
+    longest = int(np.diff(edges).argmax())
+    rows = slice(edges[longest], edges[longest + 1])
+    places = np.cumsum(steps[rows])
+    if places[-1] > 3 * len(places):
+        return values[:, rows]
+    spaced = np.full((len(values), places[-1] + 1), np.nan)
+    spaced[:, places] = values[:, rows]
+    return spaced

@@ -1,0 +1,156 @@
+"""The fitted expectation, and its run along a batch of series."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.batch import Batch
+from ..data.clock import Clock
+from ..data.rows import Floats, Ints
+from ..data.spacing import Pauses
+from .bands import widened
+from .calendar import Calendar
+from .cycles import Cycles
+from .evidence import Evidence, summarise
+from .filter import run_filter
+from .joint import Joint
+from .records import FILTER_STATE, Found, Given
+from .sensors import Health, start_sensors, watch_sensors
+
+_LARGEST = 1e12  # Standard deviations. Keeps squares finite.
+
+
+@dataclass(frozen=True)
+class ExpectationState:
+    """Arrays with a first axis of series."""
+
+    sensors: np.ndarray
+    phases: np.ndarray
+    phase_sums: Floats
+    filters: np.ndarray
+    joint_filters: np.ndarray
+    last_trusted: Floats
+
+    def copy(self) -> Self:
+        """Return a state that the scans may change."""
+        return replace(self, **{name: part.copy() for name, part in vars(self).items()})
+
+    def series(self, number: int) -> Self:
+        """Return a view of one series."""
+        return type(self)(*(part[number] for part in vars(self).values()))
+
+
+class _Rows(NamedTuple):
+    values: Floats
+    times: Ints
+    clock: Clock
+    steps: Ints
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """Says what each reading should be, from the rows before it and the others beside it."""
+
+    location: Floats
+    scale: Floats
+    sensors: np.ndarray
+    calendar: Calendar | None
+    cycles: Cycles
+    forecasters: np.ndarray
+    """(channels, 2): on top of the seasonal profile, and for when that is unknown."""
+    joint: Joint | None
+
+    def start(self, series: int) -> ExpectationState:
+        """Stand before the first row of each series."""
+        channels, driven = len(self.scale), len(self.joint.channels) if self.joint else 0
+        return ExpectationState(
+            start_sensors(series, channels),
+            *self.cycles.start(series),
+            np.zeros((series, channels), FILTER_STATE),
+            np.zeros((series, driven), FILTER_STATE),
+            np.full((series, channels), np.nan),
+        )
+
+    def advance(
+        self, state: ExpectationState, batch: Batch, pauses: Pauses, adaptation: int
+    ) -> tuple[ExpectationState, Tensor]:
+        """Return the `Evidence` on each reading."""
+        state, values = state.copy(), batch.values.cpu().numpy()
+        times = pauses.steps if batch.times is None else batch.times.cpu().numpy()
+        evidence = np.zeros((len(values), len(Evidence), *values.shape[1:]), np.float32)
+        for series in np.flatnonzero(batch.lengths).tolist():
+            own = np.s_[series, ..., : batch.lengths[series]]
+            rows = _Rows(values[own], times[own], batch.clock, pauses.steps[own])
+            self._judge(state.series(series), rows, adaptation, evidence[own])
+        evidence[:, Evidence.RESUMED] = pauses.silences[:, None]
+        return state, torch.from_numpy(evidence).to(batch.values.device)
+
+    def widened(self, factors: Floats) -> Self:
+        """Return a copy with each channel's limits multiplied."""
+        joint = self.joint and replace(
+            self.joint,
+            forecasters=widened(self.joint.forecasters, factors[self.joint.channels]),
+        )
+        return replace(self, forecasters=widened(self.forecasters, factors[:, None]), joint=joint)
+
+    def in_user_units(self, values: Tensor) -> Tensor:
+        """Undo the standardisation of (..., channels, time)."""
+        scale, location = (
+            torch.from_numpy(part).to(values.device) for part in (self.scale, self.location)
+        )
+        return torch.addcmul(location, values, scale)
+
+    def _judge(
+        self, state: ExpectationState, rows: _Rows, adaptation: int, evidence: np.ndarray
+    ) -> None:
+        values = standardised(rows.values, self.location, self.scale)
+        given, health = observe(values, self.sensors, state.sensors)
+        if self.calendar:
+            given[Given.PROFILE] = self.calendar.at(rows.times, rows.clock)
+        add_cycles(given, rows.steps, self.cycles, state.phases, state.phase_sums)
+        found = np.empty((len(Found), *values.shape))
+        run_filter(given, rows.steps, self.forecasters, state.filters, adaptation, found)
+        if self.joint:
+            carried = state.last_trusted, state.joint_filters
+            self.joint.refine(given, rows.steps, found, *carried, adaptation)
+        summarise(found, health, self.sensors, evidence)
+        if self.calendar:  # Windows know nothing of dates, and are surprised by growth.
+            evidence[Evidence.EXPLAINED, self.calendar.follows] = 1
+        if (constant := self.sensors["pace"] == 0).any():
+            # With no scale of its own, a move is mild unless it is large beside the value itself.
+            moves = np.abs(values - found[Found.VALUE])[constant]
+            evidence[Evidence.PLAIN, constant] = np.fmin(
+                evidence[Evidence.PLAIN, constant], 1.05 + moves
+            )
+
+
+def standardised(values: Floats, location: Floats, scale: Floats) -> Floats:
+    """Return (channels, rows) in the expectation's units."""
+    with np.errstate(over="ignore"):
+        return ((values - location) / scale).clip(-_LARGEST, _LARGEST)
+
+
+def observe(values: Floats, sensors: np.ndarray, states: np.ndarray) -> tuple[Floats, Floats]:
+    """Return the filter's input, as yet without a profile, and what `watch_sensors` wrote."""
+    given, health = np.zeros((len(Given), *values.shape)), np.empty((len(Health), *values.shape))
+    watch_sensors(values, sensors, states, health)
+    given[Given.READING], given[Given.STUCK] = values, health[Health.STUCK]
+    given[Given.ROUNDING] = given[Given.BLUR] = health[Health.ROUNDING] / 12**0.5
+    return given, health
+
+
+def add_cycles(
+    given: Floats, steps: Ints, cycles: Cycles, phases: np.ndarray, sums: Floats
+) -> None:
+    """Give the channels that repeat their profile, which is blurred by the doubt in its phase."""
+    if len(cycles.channels):
+        tracked = np.empty((2, *given.shape[1:]))
+        # A sensor that is sticking would lead the phase astray before it is known to be stuck.
+        moving = np.where(given[Given.STUCK] > 0.4, np.nan, given[Given.READING])
+        cycles.track(moving, steps, phases, sums, tracked)
+        profile, blur = tracked[:, cycles.channels]
+        given[Given.PROFILE, cycles.channels] = profile
+        given[Given.BLUR, cycles.channels] = np.fmax(given[Given.BLUR, cycles.channels], blur)

@@ -1,0 +1,133 @@
+"""Find and follow a series' place in a cycle, wherever it begins."""
+
+import numpy as np
+
+from ..data.rows import Floats, Ints
+from ..kernels import compiled
+from .memory import Record
+
+_PLAUSIBLE = 30.0  # Twice the log likelihood by which a phase may trail the best.
+_MISFITS = 6  # Recent errors of shape, after which the phase counts as lost.
+_OUTLIER = 4.0  # Standard deviations.
+
+PHASE = np.dtype(
+    [
+        ("phase", "f8"),  # In rows. While searching, that of the first candidate.
+        ("variance", "f8"),  # Of the phase, or infinity while searching.
+        ("level", "f8"),
+        ("searched", "i8"),  # Rows since the search began.
+        ("outliers", "f8"),  # Of late.
+        ("bias", "f8"),  # Their mean.
+        ("misfits", "f8"),  # Those that an offset does not explain.
+        ("slips", "f8"),  # How often the phase has been lost of late.
+        ("probation", "f8"),  # Rows for which it must hold before it is relied on again.
+    ]
+)
+
+
+CYCLE = np.dtype(
+    [
+        ("period", "f8"),  # In rows.
+        ("noise", "f8"),  # The standard deviation of what it leaves.
+        ("optimism", "f8"),  # How much larger that is in new cycles than in the fitted ones.
+        ("jitter", "f8"),  # The variance of a reading's phase about the tracked one.
+        ("drift", "f8"),  # The variance that the phase gains in a row.
+        ("pull_in", "f8"),  # The largest error of phase that tracking can correct.
+        ("level", "f8"),
+        ("level_weight", "f8"),  # How many readings that level counts for in a new series.
+    ]
+)
+
+
+@compiled
+def track_phase(
+    readings: Floats,
+    steps: Ints,
+    slots: Floats,
+    cycles: np.ndarray,
+    states: np.ndarray,
+    sums: Floats,
+    out: Floats,
+) -> None:
+    """Search all phases until one stands out, then follow it with a Kalman filter."""
+    cycle, state = cycles[0], states[0]
+    size = round(cycle.period)
+    template = slots[:size]
+    for row, reading in enumerate(readings):
+        state.phase = (state.phase + steps[row] * size / cycle.period) % size
+        state.variance += steps[row] * cycle.drift
+        if state.misfits > _MISFITS:
+            state.probation, state.slips = size * (2**state.slips - 1), state.slips + 1
+        if (
+            steps[row] == 0
+            or state.misfits > _MISFITS
+            or size**2 / 64 + 1 < state.variance < np.inf
+        ):
+            state.variance, state.searched, state.outliers, state.misfits = np.inf, 0, 0.0, 0.0
+        if state.variance == np.inf:
+            out[:, row] = np.nan
+            if not np.isnan(reading):
+                _search(reading, template, cycle, state, sums)
+            continue
+        value, slope, steepest = _look_up(template, state.phase)
+        blur = steepest * np.sqrt(state.variance + cycle.jitter)
+        state.probation -= 1
+        state.slips *= 1 - 0.05 / size
+        out[0, row], out[1, row] = value if state.probation < 0 else np.nan, blur
+        error = reading - value - state.level
+        if np.isnan(error):
+            continue
+        reach = _OUTLIER * np.sqrt(blur**2 + cycle.noise**2)
+        if abs(error) > reach:
+            # Only a misfit in shape starts the search again. An offset moves the level.
+            state.outliers += 1
+            state.bias += (error - state.bias) / state.outliers
+            state.misfits += state.outliers > 3 and abs(error - state.bias) > reach
+            if state.outliers > 2 * size + 256:
+                state.level, state.outliers = state.level + state.bias, 0.0
+        else:
+            state.outliers = min(state.outliers, _MISFITS) * 0.7
+            state.misfits *= 0.98
+            state.level += error / max(size, 32)
+            noise = cycle.noise**2 + slope**2 * cycle.jitter
+            gain = state.variance / (slope**2 * state.variance + noise)
+            state.phase += gain * slope * error
+            state.variance = gain * noise
+
+
+@compiled
+def _search(reading: float, template: Floats, cycle: Record, state: Record, sums: Floats) -> None:
+    """Add a row to each candidate phase's level and cost, and lock on if they single one out."""
+    size = len(template)
+    levels, costs = sums[0, :size], sums[1, :size]
+    if state.searched == 0:
+        levels[:], costs[:] = cycle.level, 0
+    known = cycle.level_weight + state.searched
+    state.searched += 1
+    for candidate in range(size):
+        value, _, steepest = _look_up(template, state.phase + candidate)
+        error = reading - value - levels[candidate]
+        variance = (cycle.noise**2 + steepest**2 * (1 / 12 + cycle.jitter)) * (1 + 1 / known)
+        reach = _OUTLIER * np.sqrt(variance)
+        levels[candidate] += min(max(error, -reach), reach) / (known + 1)
+        costs[candidate] += min(error**2 / variance, _OUTLIER**2)
+    best, doubt = int(np.argmin(costs)), 0
+    for candidate in range(size):
+        if costs[candidate] < costs[best] + _PLAUSIBLE:
+            doubt = max(doubt, min((candidate - best) % size, (best - candidate) % size))
+    if doubt <= cycle.pull_in and 3 * state.searched > size and costs[best] < 4 * state.searched:
+        state.phase += best
+        state.level, state.variance = levels[best], (doubt / 3) ** 2 + 1 / 12
+    elif state.searched > 4 * size + 64:
+        state.searched = 0
+
+
+@compiled
+def _look_up(template: Floats, phase: float) -> tuple[float, float, float]:
+    """Return the template's value and slope at a phase, and the steepest slope near it."""
+    size, slot = len(template), int(np.floor(phase))
+    here, after = template[slot % size], template[(slot + 1) % size]
+    nearest = slot + int(phase - slot > 0.5)
+    before, middle = template[(nearest - 1) % size], template[nearest % size]
+    steepest = max(abs(middle - before), abs(template[(nearest + 1) % size] - middle))
+    return here + (after - here) * (phase - slot), after - here, steepest

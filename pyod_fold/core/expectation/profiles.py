@@ -1,0 +1,113 @@
+"""Seasonal profiles: the mean at each place in a cycle, judged on cycles that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from ..data.rows import Floats, Ints
+from . import robust
+
+FEWEST_CYCLES = 3
+"""With fewer, a fault in one cycle cannot be told from the pattern."""
+
+_FOLDS = 5
+_CLIP = 2.5  # Standard deviations from a slot's median.
+_SIGNIFICANT = 3.0  # Standard errors.
+_WIDEST_ERROR = 50.0  # Standard deviations. A short job counts in full, and a sentinel does not.
+
+
+class Profile(NamedTuple):
+    """Of shape (channels, slots), with NaN in slots that training did not show."""
+
+    means: Floats
+    held_out: Floats
+    """For each training row, its slot's mean over the other cycles."""
+
+
+def fit_profile(values: Floats, slots: Ints, cycles: Ints, size: int, curves: int = 1) -> Profile:
+    """Average (channels, rows) by slot. The `size` slots form one or more closed `curves`."""
+    channels, order = len(values), np.argsort(slots, kind="stable")
+    counts = np.bincount(slots, minlength=size)
+    ranks = np.arange(len(slots)) - (counts.cumsum() - counts)[slots[order]]
+    table = np.full((channels, size, counts.max()), np.nan)
+    table[:, slots[order], ranks] = values[:, order]
+    medians = robust.median(table)
+    errors = values - medians[:, slots]
+    noise = robust.spread(np.where(errors == 0, np.nan, errors))[:, None]
+    own_noise = robust.median(np.abs(table - medians[..., None])) / 0.675
+    reach = _CLIP * np.maximum(noise, own_noise)[:, slots]
+    errors = errors.clip(-reach, reach)
+
+    folds, present = cycles % _FOLDS, ~np.isnan(values)
+    cells = (np.arange(channels)[:, None] * _FOLDS + folds) * size + slots
+
+    def totals(weights: np.ndarray) -> Floats:
+        """Sum without each fold in turn, and then over all."""
+        each = np.bincount(cells.ravel(), weights.ravel(), channels * _FOLDS * size)
+        each = each.reshape(channels, _FOLDS, size)
+        whole = each.sum(1, keepdims=True)
+        return np.concatenate([whole - each, whole], 1)
+
+    seen = totals(present)
+    means = medians[:, None] + totals(np.where(present, errors, 0)) / np.maximum(seen, 1)
+    variance = robust.mean(errors**2)[:, None, None] / np.maximum(seen - 1, 1)
+    means = _denoised(
+        *(part.reshape(channels, _FOLDS + 1, curves, -1) for part in (means, variance))
+    )
+    means = np.where(seen > 0, means.reshape(seen.shape), np.nan)
+    return Profile(means[:, -1], means[:, folds, slots])
+
+
+def detrended(values: Floats, places: Floats, cycle: float) -> Floats:
+    """Take out the slow level: a line through the means of blocks of whole cycles."""
+    span = places.max() - places.min() + 1
+    size = cycle * max(1, span // (8 * cycle))
+    blocks = np.minimum((places - places.min()) // size, max(span // size - 1, 0)).astype(int)
+    low, high = robust.quantiles(values, 0.1, 0.9)[..., None]
+    clipped = values.clip(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
+    level = np.zeros_like(values)
+    for own, readings in zip(level, clipped, strict=True):
+        present = ~np.isnan(readings)
+        counts = np.bincount(blocks[present])
+        centres, means = (
+            np.bincount(blocks[present], part[present])[counts > 0] / counts[counts > 0]
+            for part in (places, readings)
+        )
+        if len(means) > 1:  # Carry the line on to both ends.
+            slopes = np.diff(means)[[0, -1]] / np.diff(centres)[[0, -1]]
+            centres = np.r_[centres[0] - size, centres, centres[-1] + size]
+            means = np.r_[means[0] - size * slopes[0], means, means[-1] + size * slopes[1]]
+        own[:] = np.interp(places, centres, means) if len(means) else 0
+    return values - level
+
+
+def gain(before: Floats, after: Floats, period: float) -> Floats:
+    """Return the fall in mean squared error, over the variance of the ordinary errors left.
+
+    It is a lower bound, from how much the fall varies between stretches of whole periods.
+    """
+    after = np.where(np.isnan(after), before, after)
+    before, after = (errors - robust.median(errors)[:, None] for errors in (before, after))
+    noise = np.maximum(robust.spread(after), 0.01 * np.sqrt(robust.mean(before**2)) + 1e-12)
+    widest = (_WIDEST_ERROR * noise[:, None]) ** 2
+    losses = np.minimum(after**2, widest)
+    # Rows that both miss by far are faults, and their noise would drown the comparison.
+    judged = np.minimum(before**2, losses) < (5 * noise[:, None]) ** 2
+    falls = np.where(judged, np.minimum(before**2, widest) - losses, np.nan)
+    left = np.maximum(noise**2, robust.mean(np.where(judged, losses, np.nan)))
+    parts = int(np.clip(falls.shape[1] / period, FEWEST_CYCLES, 8))
+    by_part = robust.mean(robust.blocks(falls, -(-falls.shape[1] // parts)))
+    is_closer = robust.mean(np.abs(after) - np.abs(before)) < 0
+    return (
+        is_closer * (by_part.mean(1) - (2 + 5 / parts) * by_part.std(1, ddof=1) / parts**0.5) / left
+    )
+
+
+def _denoised(means: Floats, variance: Floats) -> Floats:
+    """Keep the harmonics that stand out from the noise, and then the single slots that do."""
+    spectrum = fft.rfft(means)
+    is_clear = np.abs(spectrum) ** 2 > _SIGNIFICANT * variance.sum(-1, keepdims=True)
+    is_clear[..., 0] = True
+    smooth = fft.irfft(spectrum * is_clear, means.shape[-1])
+    return np.where((means - smooth) ** 2 > _SIGNIFICANT**2 * variance, means, smooth)

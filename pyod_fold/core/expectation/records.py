@@ -1,0 +1,95 @@
+"""What the filter knows of each channel, and what it remembers, as records that Numba can read."""
+
+from enum import IntEnum
+
+import numpy as np
+
+LAGS = 8
+SPANS = np.array([4.0, 16.0, 64.0, 256.0])
+"""Of the exponential moving averages that a forecast reads beside its lags."""
+MEMORY = LAGS + len(SPANS)
+HORIZONS = 64
+KNOTS = 8
+LOCAL_SPAN = 16
+"""Of the moving averages that gather faint evidence."""
+SAMPLES = 17
+"""In the running median of the level."""
+
+FORECASTER = np.dtype(
+    [
+        ("level", "f8"),
+        ("wanders", "?"),  # Whether it has no level to return to.
+        ("drift", "f8"),  # Per row.
+        ("intercept", "f8"),
+        ("weights", "f8", MEMORY),
+        ("variances", "f8", HORIZONS),  # Of a forecast that many rows ahead, over that of one row.
+        ("warm_up", "f8", HORIZONS),  # Likewise, of one made from only that many readings.
+        ("knots", "f8", KNOTS),  # Expected values, and the standard deviation of errors at each.
+        ("scales", "f8", KNOTS),
+        # These pairs are for readings below and above, and in those standard deviations.
+        ("limits", "f8", 2),  # Around the forecast.
+        ("range", "f8", 2),  # Around the level.
+        ("shift_limits", "f8", 2),  # For the moving average of errors.
+        ("usual_energy", "f8"),  # The usual moving average of squared errors,
+        ("noise_limit", "f8"),  # and how far above that it may go.
+        ("widest", "f8"),  # The most that the band grows to while readings are masked.
+        ("first_band", "f8"),  # How far from the level a wandering series may begin.
+        ("patience", "f8"),  # The share of the adaptation time for which a modest change is masked.
+        ("caution", "f8"),  # By how much the limits were widened for clustered errors.
+        ("decisive", "f8"),  # The error, over the band, from which it explains a window's surprise.
+        ("routine_sizes", "f8", (2, 2)),  # On each side, the least and the most of a normal jump,
+        ("routine_ends", "f8", (2, 2)),  # and the least and the most that it ends at.
+    ]
+)
+FILTER_STATE = np.dtype(
+    [
+        ("has_profile", "?"),
+        ("trusted", "i8"),  # Readings so far.
+        ("age", "i8"),  # Those of them that the memory holds.
+        ("horizon", "i8"),  # Rows since the last of them.
+        ("masked", "i8"),  # Readings masked since then.
+        ("blind", "i8"),  # Rows for which the sensor has been stuck or silent.
+        ("settling", "i8"),  # Rows for which a routine jump may still be under way.
+        ("changing", "i8"),  # Likewise for a change of mode in the channels that drive this one,
+        ("calm", "i8"),  # and the rows of it in which the error has been small.
+        ("memory", "f8", MEMORY),
+        ("doubts", "f8", LAGS),  # The variance of each lag that is itself a forecast.
+        ("home", "f8"),  # A slow moving average that outlasts restarts.
+        ("offset", "f8"),  # From the trained level.
+        ("anchor", "f8"),  # The part of the offset that came in steps.
+        ("samples", "f8", SAMPLES),
+        ("total", "f8"),  # Of the readings that will make the next sample,
+        ("summed", "i8"),  # and their number.
+        ("shift", "f8"),
+        ("noise", "f8"),
+        ("tolerance", "f8"),  # By how much the limits of those two have risen as they lasted.
+        ("last", "f8"),  # The size of the last error, in standard deviations.
+    ]
+)
+
+
+class Given(IntEnum):
+    """The signals that the filter reads."""
+
+    READING = 0
+    PROFILE = 1  # NaN where it is unknown, which brings in the fallback forecaster.
+    ROUNDING = 2  # The standard deviation that rounding adds to the errors,
+    BLUR = 3  # and that with the doubt in the profile.
+    DRIVE = 4  # What other channels add to the forecast. NaN suspends judgement.
+    STUCK = 5  # The run of repeats, over its limit.
+    CHANGING = 6  # 1 while the channels that drive this one change mode.
+
+
+class Found(IntEnum):
+    """The signals that the filter writes."""
+
+    VALUE = 0
+    LOW = 1
+    HIGH = 2
+    SHARP = 3  # The error over the band, with its sign. Beyond 1 the reading is masked.
+    SHIFT = 4  # The moving averages, over their limits.
+    NOISE = 5
+    ROUTINE = 6  # 1 for a jump that training showed to be normal.
+    ERROR = 7  # Its size, over the band around the forecast.
+    MASKED = 8  # For how many readings in a row.
+    EXPLAINS = 9  # 1 if it accounts for the surprise of the windows that hold it.

@@ -1,0 +1,62 @@
+"""Limits that normal rows hardly ever pass, from a sample that may hold faults."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..data.rows import Floats, Ints, Mask
+from . import robust
+
+RARITY = 1e-6
+"""The share of normal rows beyond a limit, if their tail falls off exponentially."""
+BULK = 4.0
+"""In standard deviations, what is taken to be normal before anything is known of the tail."""
+
+_TAIL = 0.05
+_FEWEST_IN_TAIL = 8
+_GAUSSIAN_EXCESS = 0.42  # The mean excess over the 95th percentile, in standard deviations.
+_PRIOR = 8  # How many readings that shape counts for.
+_REACH = 0.7  # Of the limit so far. Readings within it join those that set the next one.
+_LEAST_MARGIN = 1.25
+
+
+def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity: float) -> Floats:
+    """Return the (channels, 2) limits below and above 0, by a forward search.
+
+    The tails are fitted to the rows within `start`, and then to all that the fit makes plausible,
+    until they stop growing. So a heavy tail is learnt, while faults beyond a gap are left out. A
+    row joins only with its neighbours, lest a fault's milder rows bridge the gap.
+    """
+    present = ~np.isnan(values)
+    crowd = np.where(present & ~lone, values, 0)
+    peaks = [np.fmax(maximum_filter1d(s * crowd, robust.APART + 1), s * values) for s in (-1, 1)]
+    sides = [np.where(present, sign * values, -np.inf) for sign in (-1, 1)]
+    limits, reach = np.zeros_like(start), start.copy()
+    joined, growing = np.full(len(values), -1), np.arange(len(values))
+    while len(growing):
+        within = [
+            peak[growing] <= edge[:, None]
+            for peak, edge in zip(peaks, reach[growing].T, strict=True)
+        ]
+        joins = present[growing] & within[0] & within[1]
+        count = np.count_nonzero(joins, 1)
+        for number, side in enumerate(sides):
+            members = np.where(joins, side[growing], -np.inf)
+            limits[growing, number] = _extrapolated(members, count, scale[growing], rarity)
+        limits = np.maximum(limits, np.maximum(reach, _LEAST_MARGIN * start))
+        reach = np.maximum(reach, _REACH * limits)
+        joined[growing], growing = (
+            count,
+            growing[(count != joined[growing]) & (count < present[growing].sum(1))],
+        )
+    return limits
+
+
+def _extrapolated(values: Floats, count: Ints, scale: Floats, rarity: float) -> Floats:
+    """Fit an exponential tail to the highest of `count` values, and return its far quantile."""
+    size = np.minimum(np.maximum((_TAIL * count).astype(int), _FEWEST_IN_TAIL), count // 3)
+    most = size.max() + 1
+    highest = np.sort(np.partition(values, -most, 1)[:, -most:], 1)[:, ::-1]
+    edge = np.where(count > 0, highest[np.arange(len(size)), size], 0)
+    excess = np.maximum(highest - edge[:, None], 0).sum(1)
+    mean_excess = (excess + _PRIOR * _GAUSSIAN_EXCESS * scale) / (size + _PRIOR)
+    return edge + mean_excess * np.log((size + 2) / (count + 2) / rarity)

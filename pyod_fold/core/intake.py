@@ -1,0 +1,94 @@
+"""Turn a batch into a block: judge each reading as it comes, and standardise it for the views."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .data import ragged
+from .data.batch import Batch
+from .data.block import Block
+from .data.clock import Clock
+from .data.scaler import Scaler, hold_last
+from .data.spacing import Pauses, Spacing
+from .expectation.evidence import Evidence
+from .expectation.model import Expectation, ExpectationState
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The fitted parts that work row by row."""
+
+    spacing: Spacing
+    expectation: Expectation
+    adaptation: int
+    """The rows after which a modest change is expected, or 0 for never."""
+    scaler: Scaler
+    input_width: int
+    """How many channels blocks also carry in the user's units, for a pretrained backbone."""
+
+    def blank(self, series: int, length: int) -> Block:
+        """Return the padding that stands before the first row of each series."""
+        like = self.scaler.scale
+        values = like.new_zeros(series, like.shape[1], length, dtype=torch.float32)
+        return Block(
+            np.full(series, -length),
+            np.full(series, length),
+            values,
+            values.bool(),
+            values[:, :1].bool(),
+            values.new_zeros(series, len(Evidence), *values.shape[1:]),
+            values[:, 0].long(),
+            Clock(),
+            like.new_zeros(series, self.input_width, length) if self.input_width else None,
+            [None] * series,
+        )
+
+    def advance(
+        self, state: ExpectationState, batch: Batch, before: Block
+    ) -> tuple[ExpectationState, Block]:
+        """Take in a batch whose rows follow those of `before`."""
+        pauses = pauses_in(batch, self.spacing, before)
+        state, evidence = self.expectation.advance(state, batch, pauses, self.adaptation)
+        return state, self.block(batch, before, pauses, evidence)
+
+    def block(self, batch: Batch, before: Block, pauses: Pauses, evidence: Tensor) -> Block:
+        """Standardise a batch that has been judged."""
+        values, missing = self.scaler.transform(batch.values, before.values)
+        inputs = None
+        if before.inputs is not None:
+            raw = batch.values if batch.inputs is None else batch.inputs
+            inputs = hold_last(raw, raw.isnan(), before.inputs)
+        times = batch.times
+        if times is None:
+            rows = torch.arange(values.shape[-1], device=values.device)
+            times = rows + ragged.per_series(before.stops, before.times)
+        signals = values, missing, ragged.per_series(pauses.breaks, values), evidence, times
+        return Block(before.stops, batch.lengths, *signals, batch.clock, inputs, batch.covariates)
+
+
+@dataclass(frozen=True)
+class Replay(Intake):
+    """Plays back a training series, which has been taken in already."""
+
+    recorded: Block
+
+    def advance(
+        self, state: ExpectationState, batch: Batch, before: Block
+    ) -> tuple[ExpectationState, Block]:
+        """Return the next rows."""
+        return state, self.recorded.cut(int(before.stops[0]), int(batch.lengths[0]))
+
+
+def pauses_in(batch: Batch, spacing: Spacing, before: Block | None = None) -> Pauses:
+    """Judge the time before each row of a batch."""
+    series, _, length = batch.values.shape
+    begins = np.ones(series, dtype=bool) if before is None else before.stops == 0
+    elapsed, times = np.zeros((series, length)), np.zeros((series, length), dtype=np.int64)
+    if batch.times is not None:
+        times = batch.times.cpu().numpy()
+        elapsed[:, 1:] = np.diff(times)
+        if before is not None and before.clock.counts_like(batch.clock):
+            elapsed[:, 0] = ~begins * (times[:, 0] - before.times[:, -1].cpu().numpy())
+    return spacing.pauses(elapsed, times, batch.clock, begins)
