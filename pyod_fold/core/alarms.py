@@ -7,6 +7,7 @@ import numpy as np
 
 from .data.rows import Floats, Ints, Mask
 from .expectation.evidence import Kind
+from .expectation.robust import run_lengths
 
 _BLAMED = 0.25  # Of the leading channel's part.
 _SHORTEST_LULL = 16
@@ -104,8 +105,8 @@ def _silences(findings: Findings, missing: Mask) -> list[Incident]:
         dict[tuple[int, int], tuple[int, list[int]]](),
     )
     for channel in np.flatnonzero(silent.any(axis=0)).tolist():
-        edges = np.flatnonzero(np.diff(missing[:, channel], prepend=False, append=False))
-        for first, stop in edges.reshape(-1, 2).tolist():
+        firsts, lengths = run_lengths(missing[:, channel])
+        for first, stop in zip(firsts.tolist(), (firsts + lengths).tolist(), strict=True):
             if silent[stop - 1, channel]:
                 raised = first + int(silent[first:stop, channel].argmax())
                 earliest, channels = together.get((first, stop), (raised, []))
