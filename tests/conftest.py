@@ -1,6 +1,7 @@
 import json
 
 import matplotlib
+import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
@@ -67,3 +68,15 @@ def tiny_chronos(tmp_path_factory):
         module = _Chronos2Module(**config, input_chunk_length=48, output_chunk_length=32)
     save_file(module.state_dict(), folder / "model.safetensors")
     return folder
+
+
+@pytest.fixture(scope="module")
+def clean():
+    frame = pd.DataFrame(waves(900, 2), columns=["Flow", "Pressure"])
+    frame.loc[700:710, "Flow"] += 5
+    return frame
+
+
+@pytest.fixture(scope="module")
+def detector(clean):
+    return FOLD().fit(clean[:500])

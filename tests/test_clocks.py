@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyod.models.iforest import IForest
 from sklearn.base import clone
 
-from benchmarks.synthetic import waves
 from pyod_fold import FOLD, CyFA, compare, score_fleet
 from pyod_fold.core.data.clock import Clock
 from pyod_fold.reading import head, read, read_live, read_training
@@ -27,18 +26,6 @@ NEW_YEAR = pd.date_range("2024-12-28", periods=900, freq="10min")
 AUTUMN = pd.date_range("2024-10-23", periods=900, freq="10min", tz="Europe/Paris")
 STEP = 600 * 10**6
 NOISE = np.random.default_rng(0).normal(size=900)
-
-
-@pytest.fixture(scope="module")
-def clean():
-    frame = pd.DataFrame(waves(900, 2), columns=NAMES)
-    frame.loc[700:710, "Flow"] += 5
-    return frame
-
-
-@pytest.fixture(scope="module")
-def detector(clean):
-    return FOLD().fit(clean[:500])
 
 
 @pytest.fixture(scope="module")

@@ -10,18 +10,6 @@ NAMES = ["Flow", "Pressure"]
 TIMES = pd.date_range("2024-02-01", periods=900, freq="10min")
 
 
-@pytest.fixture(scope="module")
-def clean():
-    frame = pd.DataFrame(waves(900, 2), columns=NAMES)
-    frame.loc[700:710, "Flow"] += 5
-    return frame
-
-
-@pytest.fixture(scope="module")
-def detector(clean):
-    return FOLD().fit(clean[:500])
-
-
 def test_no_window_spans_a_long_outage(kind):
     times = pd.date_range("2024-01-01", periods=5000, freq="min")
     series = pd.Series(waves(5000)[:, 0], times).drop(times[3000:3525])
