@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.signal import argrelmax, correlate
 
+from .core.data.runs import runs
+
 __all__ = ["AlarmQuality", "alarm_quality", "vus_pr", "vus_window"]
 
 _THRESHOLDS = 250
@@ -77,7 +79,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, window: int) -> float:
     def running_total(first: NDArray[np.intp], weights: ArrayLike | None = None) -> np.ndarray:
         return np.bincount(first, weights, _THRESHOLDS).cumsum()
 
-    starts, stops = np.flatnonzero(np.diff(anomalous, prepend=False, append=False)).reshape(-1, 2).T
+    starts, stops = runs(anomalous)
     rows, nearest, crowded = _buffer_rows(anomalous, starts, stops, window // 2)
     buffer_first = first_flagging(values[rows])
     hits = running_total(first_flagging(values[anomalous]))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.synthetic import waves
 from pyod_fold import FOLD
@@ -99,6 +100,31 @@ def test_a_burst_is_one_noisy_alarm(on_steady):
     values[FAULT] += np.resize([12, -9, -14, 10, -11], len(FAULT))
     assert flagged(on_steady, values) == list(FAULT)
     assert told(on_steady, values) == [(2000, 2039, 2000, "noisy")]
+
+
+def test_a_burst_within_the_band_is_flagged_back_to_its_first_row(on_steady):
+    values = steady()
+    values[1996:2016] = 50 + np.resize([0.5, -1, 1, -0.5], 20)
+    values[2000:2012] = 50 + np.resize([3.2, -3.2], 12)
+    assert told(on_steady, values) == [(2000, 2011, 2004, "noisy")]
+    assert flagged(FOLD(lookahead=0).fit(values[:TRAIN]), values) == list(range(2004, 2012))
+
+
+def test_a_shift_within_the_band_is_flagged_back_to_its_first_row(on_steady):
+    values = steady()
+    values[FAULT] += 4
+    ((start, end, raised_at, kind),) = told(on_steady, values)
+    assert (start, kind) == (2000, "high")
+    assert 2000 < raised_at < 2010 < 2039 <= end < 2046
+
+
+def test_a_fault_that_only_windows_see_is_found_among_the_training_rows():
+    pace = 1 + 0.02 * lfilter([1], [1, -0.95], noise(4000))
+    pace[3000:3100] *= 0.3
+    values = np.sin(pace.cumsum() / 4) + 0.1 * noise(4000, 9)
+    labels = np.flatnonzero(FOLD().fit(values).labels_)
+    assert set(range(3000, 3100)) <= set(labels)
+    assert set(labels) <= set(range(2950, 3150))
 
 
 def test_a_dropout_is_flagged_and_leaves_the_expected_value_alone(on_wave):

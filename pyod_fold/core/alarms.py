@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .data.rows import Floats, Ints, Mask
+from .data.runs import runs
 from .expectation.evidence import Kind
-from .expectation.robust import run_lengths
 
 _BLAMED = 0.25  # Of the leading channel's part.
 _SHORTEST_LULL = 16
@@ -105,8 +105,7 @@ def _silences(findings: Findings, missing: Mask) -> list[Incident]:
         dict[tuple[int, int], tuple[int, list[int]]](),
     )
     for channel in np.flatnonzero(silent.any(axis=0)).tolist():
-        firsts, lengths = run_lengths(missing[:, channel])
-        for first, stop in zip(firsts.tolist(), (firsts + lengths).tolist(), strict=True):
+        for first, stop in np.transpose(runs(missing[:, channel])).tolist():
             if silent[stop - 1, channel]:
                 raised = first + int(silent[first:stop, channel].argmax())
                 earliest, channels = together.get((first, stop), (raised, []))

@@ -16,8 +16,6 @@ from .expectation.fit import fit_expectation
 from .expectation.model import Expectation
 from .expectation.robust import MOST_FAULTY
 
-_CLEARLY = 1.5  # Times the band. Milder errors are left in the training windows.
-
 
 def expect(
     series: Sequence[Rows], batches: list[Batch], pauses: list[Pauses], adaptation: int
@@ -42,7 +40,7 @@ def expect(
 
 def suspects(readings: Tensor, evidence: Tensor) -> Tensor:
     """Mark the readings that the views' calibration must leave out."""
-    suspect = evidence[:, Evidence.PLAIN] > _CLEARLY
+    suspect = evidence[:, Evidence.PLAIN] > 1
     # What a constant channel's rare moves are like is all that the views can learn of it.
     moves = readings.where(~suspect, torch.nan).diff().nan_to_num(0).any(-1, keepdim=True)
     return suspect & moves & (suspect.float().mean(-1, keepdim=True) < 1.25 * MOST_FAULTY)

@@ -10,14 +10,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from .expectation.evidence import Evidence
 from .kernels import running_max
 from .risk import system_risk
 
 _RAMP = 20  # Each test passes over a twentieth of its limit, so that rounding moves no score far.
-_BESIDE = 4  # The rows on one side of a row that may show it to be in a burst.
+_JUST_OVER = 1.01
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,6 @@ class Flagging:
     """The share of a channel's nearby peak below which its windows flag nothing."""
     band: float = 0.85
     """The share of the threshold from which scores are pressed."""
-    faint: float = 0.7
-    """The faint evidence at which a row bears out even an explained window."""
-    error: float = 0.3
-    """The error, over its band, that such a row must have itself."""
     steepness: float = 0.5
     """Of a plain fault's risk, in thresholds for each factor of e in its size."""
     novelty: float = 30.0
@@ -46,15 +41,16 @@ class Flagging:
         `windows` is the risk from all windows, and `unexplained` from those without a known cause.
         """
         at_once = self._at_once(evidence)
-        risk = torch.hypot(windows, at_once)
+        plain = self._backdated(at_once, evidence)
+        risk = torch.hypot(windows, plain)
         score, low = system_risk(risk), self.band * self.threshold
         if not (score > low).any():
             return risk, at_once
-        counted = windows.where(self._borne_out(evidence), unexplained)
+        counted = unexplained
         if self.reach:
             heights = (windows / running_max(windows, self.reach)).nan_to_num_(0)
-            counted *= _ramp(heights - self.flank)
-        trust = _ramp(system_risk(counted) / self.threshold - 1).masked_fill_(at_once.any(1), 1)
+            counted = counted * _ramp(heights - self.flank)
+        trust = _ramp(system_risk(counted) / self.threshold - 1).masked_fill_(plain.any(1), 1)
         excess = (score - low).clamp_(min=0)
         pressed = score - excess + (self.threshold - low) * excess / (excess + self.threshold)
         gain = (pressed.lerp(score, trust) / score).where(score > low, 1)
@@ -66,19 +62,19 @@ class Flagging:
         if not (plain > 1).any():
             return torch.zeros_like(plain, dtype=torch.float64)
         size = plain.clamp(min=1).log_().div_(1 + evidence[:, Evidence.MASKED] / self.novelty)
-        return size.mul_(self.steepness).add_(1.01).mul_(plain > 1).double().mul_(self.threshold)
+        return (
+            size.mul_(self.steepness).add_(_JUST_OVER).mul_(plain > 1).double().mul_(self.threshold)
+        )
 
-    def _borne_out(self, evidence: Tensor) -> Tensor:
-        """Mark the rows that look wrong themselves."""
-        errors = evidence[:, Evidence.ERROR].clamp(max=0.5)
-        marks = evidence[:, Evidence.FAINT] > self.faint
-        if self.reach >= _BESIDE:
-            trusted = errors.masked_fill(evidence[:, Evidence.MASKED] > 0, self.error / 2)
-            means = functional.avg_pool1d(
-                functional.pad(trusted, (_BESIDE, _BESIDE)), _BESIDE + 1, 1
-            )
-            marks |= means[..., _BESIDE:].maximum(means[..., :-_BESIDE]) > 1.1 * self.error
-        return marks & (errors > self.error)
+    def _backdated(self, at_once: Tensor, evidence: Tensor) -> Tensor:
+        """Add the rows of each faint fault that came before it was clear."""
+        since = evidence[:, Evidence.SINCE]
+        if not (self.reach and since.any()):
+            return at_once
+        rows = torch.arange(since.shape[-1], device=since.device)
+        onsets = rows + 1 - since.clamp(max=self.reach + 1).long()
+        is_within = onsets.flip(-1).cummin(-1).values.flip(-1) <= rows
+        return at_once.maximum(is_within.double() * (_JUST_OVER * self.threshold))
 
 
 def _ramp(excess: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from scipy import fft
 from torch import Tensor
 
+from .expectation.robust import OFTEN
 from .kernels import ascending
 
 
@@ -32,6 +33,19 @@ class Moments:
     def mean(self) -> Tensor:
         """The mean products."""
         return self.products / self.count.clamp(min=1)[..., None, None]
+
+
+def often_reached(values: Tensor, memory: int) -> Tensor:
+    """Return the height that values reach in many stretches, each at least `memory` long.
+
+    It is infinite where there are too few stretches to tell a fault from the rest.
+    """
+    stretches = min(values.shape[-1] // memory, OFTEN**2)
+    if stretches < OFTEN:
+        return torch.full_like(values[..., :1], torch.inf)
+    whole = values[..., : values.shape[-1] // stretches * stretches].nan_to_num(0)
+    peaks = whole.unflatten(-1, (stretches, -1)).amax(-1)
+    return peaks.topk(min(OFTEN, stretches // 4 + 1)).values[..., -1:]
 
 
 def quantiles(values: Tensor, usable: Tensor, *shares: float) -> Tensor:

@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from scipy.stats import genpareto
 
 from .data.rows import Floats
+from .statistics import often_reached
 
 _MARGIN = 2.2
 _PER_CHANNEL = 0.25
+_FEW_ROWS = 32
 _FEWEST_EXCEEDING = 10
 _TAIL_SAMPLE = 2000
 _FEW_WINDOWS = 10  # With this many, new rows pass a training quantile about twice as often.
@@ -19,12 +22,12 @@ def margin_threshold(scores: Floats, channels: int, least: float) -> float:
     """Stay well above the high training scores, and above `least` however calm they were.
 
     Scores are on one scale for all data, so `least` is too. It rises with the number of
-    channels, as the chance does that one of them has an odd moment.
+    channels, as the chance does that one of them has an odd moment, and after a few rows.
     """
     usual, high = np.quantile(scores, (0.5, 0.99))
-    return float(
-        max(usual + _MARGIN * (high - usual), least * (1 + _PER_CHANNEL * math.log(channels)))
-    )
+    high = min(high, often_reached(torch.from_numpy(scores), _FEW_ROWS).item())
+    least *= (1 + _PER_CHANNEL * math.log(channels)) * (1 + _FEW_ROWS / len(scores))
+    return float(max(usual + _MARGIN * (high - usual), least))
 
 
 def peak_threshold(runs: list[Floats], window: int) -> float:

@@ -12,7 +12,7 @@ from torch import Tensor
 from . import cleaning
 from .data.batch import Batch
 from .data.block import Block, running_count
-from .data.rows import Ints, Rows
+from .data.rows import Floats, Ints, Rows
 from .data.scaler import Scaler
 from .data.spacing import Spacing
 from .data.windows import Windows
@@ -93,7 +93,7 @@ class Training:
         """
         quarters = [part.clamp(-4, 4).mean(-1) for part in self.block.values.chunk(4, -1)]
         wandering = torch.stack(quarters, -1).var(-1, correction=0, keepdim=True).clamp(max=1)
-        return 1 + self.crowding * (8 + 160 * wandering)
+        return 1 + self.crowding * (4 + 160 * wandering)
 
     @cached_property
     def coarseness(self) -> Tensor:
@@ -148,10 +148,7 @@ class Training:
 
     def clean_share(self, length: int) -> float:
         """Return the share of windows, over all channels, that hold no suspected fault."""
-        if self._suspects_so_far is None:
-            return 1.0
-        clean = self._spread(length, _SURVEY).count(self._suspects_so_far) == 0
-        return float(clean.double().mean())
+        return float(self._clean_shares(length).mean())
 
     def picks(self, total: int, count: int) -> Ints:
         """Pick a place in each of `count` equal parts: an even step could lock on to a period."""
@@ -175,16 +172,21 @@ class Training:
 
     def mended(self) -> list[Rows] | None:
         """Return the series with faults replaced, if they leave too few windows to learn from."""
-        if self.longest_window < _SHORT_WINDOW or self._suspects_so_far is None:
+        if self.longest_window < _SHORT_WINDOW:
             return None
-        clean = self._spread(_SHORT_WINDOW, _SURVEY).count(self._suspects_so_far) == 0
-        if not (riddled := clean.float().mean(-1)[0].cpu().numpy() < 0.5).any():
+        if not (riddled := self._clean_shares(_SHORT_WINDOW) < 0.5).any():
             return None
         rng, each = np.random.default_rng(self.seed), zip(self.series, self.blocks, strict=True)
         expectation = self.intake.expectation
         return [
             cleaning.mended(rows, block.evidence, expectation, riddled, rng) for rows, block in each
         ]
+
+    def _clean_shares(self, length: int) -> Floats:
+        if self._suspects_so_far is None:
+            return np.ones(self.channels)
+        clean = self._spread(length, _SURVEY).count(self._suspects_so_far) == 0
+        return clean[0].double().mean(-1).cpu().numpy()
 
     def _spread(self, length: int, count: int, spacing: int = 1) -> Windows:
         room = np.maximum(self._stretch_lengths - length + 1, 0)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..core.data.rows import Floats, Mask
+from ..core.data.runs import runs
 from ..reading import Table
 from .report import Report
 
@@ -89,8 +90,7 @@ class _Panels:
         axes.margins(x=0)
         if shaded is not None:
             marked = np.logical_or.reduceat(shaded, self._firsts)
-            runs = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-            for first, stop in runs:
+            for first, stop in zip(*runs(marked), strict=True):
                 axes.axvspan(self._edges[first], self._edges[stop], color=_ALARM, alpha=0.25)
 
     def band(self, axes: Axes, value: Floats, low: Floats, high: Floats) -> None:

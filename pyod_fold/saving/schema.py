@@ -64,7 +64,7 @@ RECORDS = {
     "forecasters": _record(
         ".expectation.records:FORECASTER",
         "level wanders drift intercept weights variances warm_up knots scales limits range "
-        "shift_limits usual_energy noise_limit widest first_band patience caution decisive "
+        "shift_limits usual_energy noise_limit usual widest first_band patience caution decisive "
         "routine_sizes routine_ends",
     ),
     "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters"),
@@ -123,9 +123,7 @@ RECORDS = {
     "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance"),
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
-    "flagging": _record(
-        ".flags:Flagging", "threshold reach flank band faint error steepness novelty"
-    ),
+    "flagging": _record(".flags:Flagging", "threshold reach flank band steepness novelty"),
     "model": _record(".model:Model", "intake terms dynamics flagging window lookahead adaptation"),
     # A place in a series
     "sensor_states": _record(
@@ -138,7 +136,8 @@ RECORDS = {
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
         "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
-        "offset anchor samples total summed shift noise tolerance last",
+        "offset anchor samples total summed jump shift leaning noise odds noisy lasting spell "
+        "quiet wear",
     ),
     "expectation_state": _record(
         ".expectation.model:ExpectationState",

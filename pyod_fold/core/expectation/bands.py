@@ -7,6 +7,7 @@ import numpy as np
 from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .events import recurring_size, routine_jumps
+from .faint import MOST_ENERGY
 from .records import LOCAL_SPAN, Found
 from .scales import scale_curve
 from .tails import BULK, tail_limits
@@ -17,7 +18,12 @@ _STEEPLY = 8  # To explain windows, an error must exceed the band by roughness t
 _GROSS = 30.0  # Times the band. Such an error always does.
 _UNSET = 1e6  # The limit with which moving averages run until theirs is known.
 _FAINT_MARGIN = 1.15
-_SHIFT_NOISE, _ENERGY_NOISE = 0.18, 0.3  # The spread of each moving average in Gaussian noise.
+_FEW_ROWS = 150  # After this many, a channel may well prove twice as noisy.
+# In Gaussian noise:
+_SHIFT_SPREAD = 0.18  # That of the moving average of errors.
+_LIMIT = 6.5  # That of single errors.
+_HIGH_ENERGY = 1.2  # The upper quartile of the mean squared error over a local span.
+_ODDS_SCALE, _ODDS_OFFSET = 1.5, 3.0  # The CUSUM passes h in about exp(-h - 3) of rows.
 
 
 class Noise(NamedTuple):
@@ -27,6 +33,7 @@ class Noise(NamedTuple):
     rounding: Floats
     lone: Mask
     rarity: float
+    seasonal: Mask
 
     def fit_limits(
         self,
@@ -37,7 +44,9 @@ class Noise(NamedTuple):
         parameters: Ints,
     ) -> Floats:
         """Set the scale and the limits of errors, and return the scale in each row."""
-        models["knots"], models["scales"] = scale_curve(errors, expected, _least_scale(readings))
+        models["knots"], models["scales"] = scale_curve(
+            errors, expected, _least_scale(readings), self.seasonal
+        )
         scale = self._scale_at(models, expected)
         deviations = errors / scale
         start = np.maximum(BULK, 1.3 * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
@@ -50,6 +59,9 @@ class Noise(NamedTuple):
         models["limits"], models["patience"] = limits * optimism[:, None], 1
         models["caution"] = models["decisive"] = 1
         models["shift_limits"], models["noise_limit"] = _UNSET, _UNSET
+        energy = robust.mean(robust.blocks(np.minimum(deviations**2, MOST_ENERGY), LOCAL_SPAN))
+        uneven = np.maximum(robust.quantiles(energy, 0.75)[0] / _HIGH_ENERGY, 1)
+        models["usual_energy"] = uneven**1.5 * (1 + _FEW_ROWS / rows)
         return scale
 
     def fit_routine(
@@ -109,30 +121,28 @@ def admit_recurring(models: np.ndarray, sharp: Floats, lone: Mask) -> Mask:
     return (factors != 1).any(1)
 
 
-def limit_moving_averages(models: np.ndarray, found: Floats, skipped: Mask, rarity: float) -> None:
-    """Set the limits of the moving averages that gather faint evidence."""
-    # Neighbouring averages are nearly the same, so a few of them will do.
+def limit_faint_evidence(models: np.ndarray, found: Floats, skipped: Mask, rarity: float) -> None:
+    """Set the limits of the shift and the noise, from a run without any."""
+    # Neighbouring values are nearly the same, so a few of them will do.
     rows = slice(
         min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > 2048)
     )
     skipped, memory = skipped[:, rows], 2 * LOCAL_SPAN // rows.step
-    shift, energy = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])
-    usual = robust.median(energy)
+    shift, noise = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])
 
-    def limits(values: Floats, least: float) -> Floats:
-        spread = np.maximum(robust.spread(values), least)
-        often = np.c_[robust.often_reached(-values), robust.often_reached(values)]
-        common = 1.3 * np.abs(robust.quantiles(values, 0.04, 0.96).T)
-        start = np.maximum(BULK * spread[:, None], np.maximum(often, common))
-        return (
-            _FAINT_MARGIN
-            * tail_limits(values, skipped, spread, start, rarity)
-            * _doubt(values, memory)
-        )
+    spread = np.maximum(robust.spread(shift), _SHIFT_SPREAD)
+    often = np.c_[robust.often_reached(-shift), robust.often_reached(shift)]
+    common = 1.3 * np.abs(robust.quantiles(shift, 0.04, 0.96).T)
+    start = np.maximum(BULK * spread[:, None], np.maximum(often, common))
+    limits = tail_limits(shift, skipped, spread, start, rarity)
+    models["shift_limits"] = _FAINT_MARGIN * limits * _doubt(shift, memory)
 
-    models["shift_limits"] = limits(shift, _SHIFT_NOISE)
-    models["usual_energy"] = usual
-    models["noise_limit"] = limits(energy - usual[:, None], _ENERGY_NOISE)[:, 1]
+    gaussian = -np.log(rarity) - _ODDS_OFFSET
+    start = np.maximum(1.3 * robust.often_reached(noise), gaussian / 2)[:, None].repeat(2, 1)
+    limits = tail_limits(noise, skipped, np.full(len(noise), _ODDS_SCALE), start, rarity)
+    # In a heavy tail large errors meet by chance, more often than a short sample shows.
+    heaviness = np.sqrt(np.maximum(models["limits"].max(1) / _LIMIT, 1))
+    models["noise_limit"] = np.maximum(gaussian * heaviness, limits[:, 1])
 
 
 def allow_for_clustering(
@@ -184,7 +194,7 @@ def _least_scale(readings: Floats) -> Floats:
     holds, least = _holds(readings), np.full(len(readings), _FINEST)
     changes = np.abs(np.diff(readings[holds]))
     moves = np.where(changes > 0, changes, np.nan)
-    least[holds] = np.where(robust.count(moves) >= robust.OFTEN, robust.median(moves) / 3, 1e-12)
+    least[holds] = np.where(robust.count(moves) >= robust.OFTEN, robust.median(moves) / 2, 1e-12)
     return least
 
 

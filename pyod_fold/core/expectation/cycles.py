@@ -83,6 +83,9 @@ def _best_cycle(readings: Floats) -> _Cycle | None:
     for period in _likely_periods(readings):
         level_free = detrended(readings[None], np.arange(len(readings), dtype=float), period)
         cycle = _fold(level_free[0], readings - level_free[0], period)
+        if (better := _corrected(cycle)) != period:
+            other = _fold(level_free[0], readings - level_free[0], better)
+            cycle = other if other.facts["noise"] < 0.98 * cycle.facts["noise"] else cycle
         if best is None:
             wins = gain(level_free, cycle.errors[None], period)[0] > _WORTHWHILE
         else:
@@ -129,6 +132,17 @@ def _refined(correlation: Floats, lag: float) -> float:
         shift = np.clip((after - before) / (2 * max(2 * top - before - after, 1e-12)), -0.5, 0.5)
         period, multiple = (peak + shift) / multiple, 2 * multiple
     return round(period) if abs(period - round(period)) * multiple < 0.5 else period
+
+
+def _corrected(cycle: _Cycle) -> float:
+    """Return the period less its error, which shows as a phase that slips from cycle to cycle."""
+    period, size, rows = cycle.facts["period"], len(cycle.template), np.arange(len(cycle.errors))
+    slopes = (np.roll(cycle.template, -1) - np.roll(cycle.template, 1)) / 2
+    effect = slopes[(rows * size / period).round().astype(int) % size] * (rows - rows.mean())
+    noise, energy = cycle.facts["noise"], effect @ effect + 1e-30
+    slip = np.nansum(effect * cycle.errors.clip(-4 * noise, 4 * noise)) / energy
+    is_clear = abs(slip) * energy**0.5 > 4 * noise
+    return max(2, size / (size / period + slip)) if is_clear else period
 
 
 def _fold(readings: Floats, level: Floats, period: float) -> _Cycle:

@@ -29,12 +29,11 @@ class Evidence(IntEnum):
     LOW = 1
     HIGH = 2
     PLAIN = 3  # The strongest evidence that needs no later rows, over its limit.
-    FAINT = 4  # The same for the moving averages alone.
-    ERROR = 5  # Its size, over the band around the forecast.
-    MASKED = 6  # For how many readings in a row.
-    KIND = 7
-    EXPLAINED = 8  # 1 where a window's surprise has a known cause, and so says nothing new.
-    RESUMED = 9  # 1 in the first row after a long time without any.
+    SINCE = 4  # For how many rows a faint fault has gone on, or 0.
+    MASKED = 5  # For how many readings in a row.
+    KIND = 6
+    EXPLAINED = 7  # 1 where a window's surprise has a known cause, and so says nothing new.
+    RESUMED = 8  # 1 in the first row after a long time without any.
 
 
 @compiled
@@ -62,6 +61,5 @@ def summarise(found: Floats, health: Floats, sensors: np.ndarray, evidence: np.n
             out[Evidence.VALUE], out[Evidence.KIND] = seen[Found.VALUE], kind.value
             out[Evidence.LOW], out[Evidence.HIGH] = seen[Found.LOW], seen[Found.HIGH]
             out[Evidence.PLAIN] = max(abs(sharp), faint, 1 + np.log(stuck) if stuck > 1 else 0.0)
-            out[Evidence.FAINT], out[Evidence.ERROR] = faint, seen[Found.ERROR]
-            out[Evidence.MASKED] = seen[Found.MASKED]
+            out[Evidence.SINCE], out[Evidence.MASKED] = seen[Found.SINCE], seen[Found.MASKED]
             out[Evidence.EXPLAINED] = seen[Found.EXPLAINS] > 0 or sensor[Health.ROUNDING] > coarser

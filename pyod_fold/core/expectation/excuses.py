@@ -4,12 +4,15 @@ import numpy as np
 
 from ..kernels import compiled
 from .memory import Record
-from .records import HORIZONS, LAGS, LOCAL_SPAN, SAMPLES
+from .records import HORIZONS, LAGS, LOCAL_SPAN, SAMPLES, SMOOTH
 
 TRUST = 0.6
 """Of the band. A masked channel is trusted again once it is back within this."""
 
-_MODEST = 4.0  # Times the range of normal. A larger change never becomes normal.
+MODEST = 4.0
+"""Times the range of normal. A larger change never becomes normal."""
+
+_LONGEST_WAIT = 400  # Rows. A channel that wanders has no level for a longer one to defend.
 _NEAR_THE_EDGE = 0.8
 
 
@@ -27,9 +30,11 @@ def is_routine(model: Record, state: Record, size: float, error: float, end: flo
 
 
 @compiled
-def is_changing(state: Record, begins: bool, size: float) -> bool:
+def is_changing(model: Record, state: Record, begins: bool, size: float) -> bool:
     """Tell whether a change of mode goes on: for a few rows, and while this channel lags behind."""
-    state.changing = HORIZONS if begins else max(state.changing - 1, 0)
+    state.changing = max(state.changing - 1, 0)
+    if begins:  # Only a channel that remembers its past can lag.
+        state.changing = HORIZONS if model.weights.sum() > 0.5 else LAGS
     state.calm = 0 if begins or size > TRUST / 2 else state.calm + 1
     if state.calm >= LAGS // 2:
         state.changing = 0
@@ -38,27 +43,39 @@ def is_changing(state: Record, begins: bool, size: float) -> bool:
 
 @compiled
 def gives_way(
-    model: Record, state: Record, error: float, distance: float, scale: float, adaptation: int
+    model: Record, state: Record, error: float, distance: float, reach: float, adaptation: int
 ) -> bool:
     """Tell whether it is the forecast that is wrong, and not the reading.
 
     `distance` is the reading's from the trained level, which stays normal whatever else becomes so.
+    `reach` is the range of normal on that side.
     """
+    is_usual = model.usual[0] < distance < model.usual[1]
+    is_doubtful = model.decisive > SMOOTH or not model.usual[0] < distance - error < model.usual[1]
+    if is_usual and is_doubtful and state.masked >= LAGS // 2:
+        return True
+    if undoes(state, error) and (model.wanders or is_usual):
+        return True
     if not model.wanders:
-        limit = TRUST * scale * model.range[int(distance > 0)]
+        limit = TRUST * reach
         if is_back := abs(distance) < limit < 2 * abs(state.offset):
             state.offset, state.anchor, state.samples[:] = 0.0, 0.0, 0.0
         return is_back
-    patience = model.patience / (_MODEST if abs(error) < model.widest else 1)
-    if 0 < adaptation * patience <= state.masked and abs(error) < _MODEST * model.widest:
+    wait = model.patience * min(adaptation, _LONGEST_WAIT)
+    wait /= MODEST if abs(error) < model.widest else 1
+    if 0 < wait <= state.masked and abs(error) < MODEST * model.widest:
         state.offset += error
-        return True
-    if abs(distance) < model.widest / 2 < abs(distance - error) / 1.5 and not model.drift:
         return True
     # The memory may have started, or started again, on a wrong reading.
     is_home = abs(distance - state.offset - state.home) < abs(error) / 4
     is_outvoted = state.masked >= state.trusted and state.trusted < LAGS
     return state.trusted > 0 and (is_outvoted or (is_home and state.age < LOCAL_SPAN))
+
+
+@compiled
+def undoes(state: Record, error: float) -> bool:
+    """Tell whether an error takes back the last jump that the forecast gave way to."""
+    return abs(error + state.jump) < abs(error) / 4
 
 
 @compiled
@@ -77,7 +94,7 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     state.samples[-1], state.total, state.summed = state.total / state.summed, 0.0, 0
     level = np.sort(state.samples)[SAMPLES // 2]
     limit = over if level > 0 else under
-    if abs(level - before) > limit / 3 and abs(level) < _MODEST * limit:
+    if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
         state.anchor = level
     is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
     offset = level if is_followed else state.anchor

@@ -1,43 +1,68 @@
-"""Evidence that no single reading gives: moving averages of the errors, and of their squares."""
+"""Evidence that no single reading gives: a lasting lean to one side, or a burst of large errors.
+
+The lean is a moving average. The burst is a leaky CUSUM of the log odds of more noise.
+"""
 
 import math
 
 from ..kernels import compiled
+from .habit import fatigue
 from .memory import Record
 from .records import LOCAL_SPAN
 
-_MOST_ENERGY = 25.0  # Squared standard deviations that one error counts for.
-_CEILING = 1.25  # Of their limits, so that the averages are back within them soon after a fault.
-_SUSPECT = 1.5  # Standard deviations.
+MOST_ENERGY = 18.0
+"""The squared standard deviations that one error counts for, so that a burst takes several."""
+_MASKED_ENERGY = 12.0  # Less still, as it is flagged already and two lone spikes are no burst.
+_BURST = 3.0  # The rise in the errors' standard deviation that the CUSUM is tuned to.
+_CEILING = 1.25  # Of their limits, so that both are back within them soon after a fault.
 _UNCONVINCED = 0.6  # Of their limits: the most that they say of a row that looks well itself.
-_FATIGUE = 0.3  # The share by which their limits rise in each adaptation time spent near them.
 
 
 @compiled
-def gather(model: Record, state: Record, error: float, lean: float) -> None:
+def gather(model: Record, state: Record, error: float, lean: float, adaptation: int) -> None:
     """Add a trusted reading's error and its `lean` to one side, both in standard deviations."""
-    ceiling = _CEILING * (1 + state.tolerance)
-    shift = state.shift + (lean - state.shift) / LOCAL_SPAN
-    state.shift = min(max(shift, -ceiling * model.shift_limits[0]), ceiling * model.shift_limits[1])
-    energy = min(error**2, _MOST_ENERGY) - model.usual_energy
-    state.noise = min(
-        state.noise + (energy - state.noise) / LOCAL_SPAN, ceiling * model.noise_limit
-    )
+    leeway = fatigue(state, adaptation)
+    least, most = -model.shift_limits[0], model.shift_limits[1]
+    shift = state.shift + (lean / leeway - state.shift) / LOCAL_SPAN
+    state.shift = min(max(shift, _CEILING * least), _CEILING * most)
+    state.leaning = (state.leaning + 1) * (lean > most if shift > 0 else lean < least)
+    _add_energy(model, state, min(error**2 / model.usual_energy / leeway, MOST_ENERGY))
 
 
 @compiled
-def weigh(
-    model: Record, state: Record, error: float, lean: float, adaptation: int
-) -> tuple[float, float]:
-    """Return the shift and the noise, over their limits."""
-    leeway = 1 + state.tolerance
-    shift = state.shift / (model.shift_limits[int(state.shift > 0)] * leeway)
-    noise = state.noise / (model.noise_limit * leeway)
-    if adaptation:
-        pace = 1.0 if max(abs(shift), noise) > 0.8 else -0.1
-        state.tolerance = max(0.0, state.tolerance + _FATIGUE * pace * leeway / adaptation)
-    if max(abs(error), state.last) < _SUSPECT:
+def gather_masked(model: Record, state: Record) -> None:
+    """Count a masked reading. A run of them counts once, so that an offset is no burst."""
+    if state.masked == 1:
+        _add_energy(model, state, _MASKED_ENERGY)
+    state.leaning = 0
+
+
+@compiled
+def weigh(model: Record, state: Record, lean: float) -> tuple[float, float, int]:
+    """Return the shift and the noise over their limits, and the rows that hindsight would flag."""
+    shift = state.shift / model.shift_limits[int(state.shift > 0)]
+    noise = state.noise / model.noise_limit
+    if state.odds <= 0:
         noise = min(noise, _UNCONVINCED)
     if lean * shift < 0:
         shift = math.copysign(min(abs(shift), _UNCONVINCED), shift)
-    return shift, noise
+    return shift, noise, max(state.leaning * (abs(shift) > 1), state.noisy * (noise > 1))
+
+
+@compiled
+def unrest(state: Record) -> float:
+    """Return how much wider errors were just before the readings that are now masked."""
+    return math.sqrt(1 + max(state.noise - _odds(_MASKED_ENERGY), 0))
+
+
+@compiled
+def _add_energy(model: Record, state: Record, energy: float) -> None:
+    state.odds = _odds(energy)
+    total = state.noise * (1 - 1 / LOCAL_SPAN) + state.odds
+    state.noise = min(max(total, 0.0), _CEILING * model.noise_limit)
+    state.noisy = (state.noisy + 1) * (total > 0)
+
+
+@compiled
+def _odds(energy: float) -> float:
+    return energy * (1 - _BURST**-2) / 2 - math.log(_BURST)

@@ -6,11 +6,13 @@ import numpy as np
 
 from ..data.rows import Floats, Ints, Mask, Rows
 from . import robust
+from .bands import widened
 from .calendar import Calendar
 from .cycles import Cycles
 from .forecasters import Sample, fit_fallbacks, fit_forecasters
 from .joint import Joint
 from .model import Expectation, add_cycles, observe, standardised
+from .profiles import detrended
 from .records import MEMORY, Given
 from .sensors import fit_sensors, start_sensors
 from .tails import RARITY
@@ -32,8 +34,9 @@ def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
     calendar, rival_noise = None, np.full(len(values), np.inf)
     if clock.unit == "date" and all(rows.clock.counts_like(clock) for rows in series):
         calendar, given[Given.PROFILE] = Calendar.fit(moving, np.concatenate(times), clock)
-        left = np.diff(moving - given[Given.PROFILE])
-        rival_noise[calendar.follows] = robust.spread(left)[calendar.follows] / 2**0.5
+        left = (moving - given[Given.PROFILE])[calendar.follows]
+        level_free = detrended(left, np.cumsum(steps, dtype=float), 1)
+        rival_noise[calendar.follows] = robust.spread(level_free)
     cycles = Cycles.fit(_evenly_spaced(moving, steps), rival_noise)
     tracked = given.copy()
     add_cycles(tracked, steps, cycles, *(part[0] for part in cycles.start(1)))
@@ -48,8 +51,11 @@ def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
     _watch_constants(own.forecasters, sensors["pace"] == 0)
     joint = Joint.fit(sample, own) if len(values) > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
-    for name in ("limits", "range"):
-        forecasters[name][cycles.channels, 0] *= cycles.cycles["optimism"][:, None]
+    optimism = cycles.cycles["optimism"]
+    forecasters[cycles.channels, 0] = widened(forecasters[cycles.channels, 0], optimism)
+    # Slow errors differ from cycle to cycle, so faint limits rest on few, and are widened twice.
+    forecasters["shift_limits"][cycles.channels, 0] *= optimism[:, None]
+    forecasters["usual_energy"][cycles.channels, 0] *= optimism**2
     if (seasonal := (given[Given.PROFILE] != 0).any(1)).any():
         plain = given[:, seasonal, -_FALLBACK_ROWS:]
         plain[Given.READING][own.masked[seasonal, -_FALLBACK_ROWS:]] = np.nan

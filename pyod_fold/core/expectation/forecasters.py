@@ -14,6 +14,7 @@ from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, Found, Gi
 _WANDERING = 0.4  # The share of the variance that is slow.
 _ASTRAY = 25  # Times its range. No wandering takes a channel so far between two series.
 _WARM_UP_ROWS = 2048
+_RARE = 0.002  # The share of readings on each side that do not count as common.
 
 
 class Fitted(NamedTuple):
@@ -109,7 +110,7 @@ def fit_forecasters(sample: Sample) -> Fitted:
 
     models, _, found, masked = fitted
     sample.rerun(fitted, bands.admit_recurring(models, found[Found.SHARP], lone))
-    bands.limit_moving_averages(models, found, masked | np.isnan(readings), sample.rarity)
+    bands.limit_faint_evidence(models, found, masked | np.isnan(readings), sample.rarity)
     raw = sample.given[Given.READING]
     sample.rerun(fitted, bands.allow_for_clustering(models, found[Found.ERROR], masked, raw))
     return fitted
@@ -150,11 +151,15 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
     models["wanders"] |= is_driven  # Its level is wherever its drivers take it.
 
     errors = np.where(judged, readings - line - fit.forecasts, np.nan)
-    noise = bands.Noise(sample.given[Given.BLUR], sample.given[Given.ROUNDING], lone, sample.rarity)
+    blur, rounding = sample.given[Given.BLUR], sample.given[Given.ROUNDING]
+    noise = bands.Noise(blur, rounding, lone, sample.rarity, (profile != 0).any(1))
     expected, parameters = line + fit.forecasts + profile, 1 + np.count_nonzero(fit.weights, 1)
     scale = noise.fit_limits(models, errors, expected, sample.given[Given.READING], parameters)
     noise.fit_routine(models, errors / scale, errors, readings - models["level"][:, None], fewest)
     noise.fit_range(models, np.where(lone & faulty, np.nan, readings - line), profile, fewest == 1)
+    if not is_driven:
+        usual = robust.quantiles(np.where(faulty, np.nan, readings - line), _RARE, 1 - _RARE)
+        models["usual"] = (usual * (models["drift"] == 0)).T
     models["first_band"] = np.where(models["drift"] == 0, _ASTRAY * models["widest"], np.inf)
     weights = fit.weights[:, MEMORY:]
     models["warm_up"] = _warm_up(
@@ -172,8 +177,17 @@ def _fit_level(models: np.ndarray, values: Floats, steps: Ints) -> Floats:
     has_trend = np.abs(slope) > 1.5 * robust.spread(slopes - slope[:, None])
     models["level"] = robust.median(values)
     models["wanders"] = robust.slow_share(values) > np.where(has_trend, _WANDERING / 4, _WANDERING)
+    models["wanders"] |= _walks_at_random(values - models["level"][:, None])
     models["drift"] = slope * (models["wanders"] & has_trend)
     return models["level"][:, None] + models["drift"][:, None] * (places - places.mean())
+
+
+def _walks_at_random(values: Floats) -> Mask:
+    """Mark the channels whose steps add up freely, and that stray too far to show a level."""
+    step, stride = (robust.spread(values[:, lag:] - values[:, :-lag]) ** 2 for lag in (1, LAGS))
+    # A walk's squared steps add up to about 6 times its variance, and seldom to 50 times.
+    strays = robust.count(values) * step < 50 * robust.spread(values) ** 2
+    return strays & (0.5 * LAGS * step < stride) & (stride < 1.5 * LAGS * step)
 
 
 def _follows_readings(sample: Sample, masked: Mask) -> Mask:

@@ -37,7 +37,8 @@ class Joint:
         A channel that follows another's changes of mode has its `own` forecaster loosened.
         """
         given, steps = sample.given, sample.steps
-        errors = np.nan_to_num(given[Given.READING] - own.found[Found.VALUE]) * ~own.masked
+        unjudged = own.masked | np.isnan(sample.readings)
+        errors = np.where(unjudged, 0, given[Given.READING] - own.found[Found.VALUE])
         channels, sources = _related(errors, _trusted(given, own.masked) - given[Given.PROFILE])
         if not len(channels):
             return None
@@ -55,7 +56,7 @@ class Joint:
             joint.forecasters[limit][own.forecasters["wanders"][channels] & ~follows] = np.inf
 
         skipped = np.isnan(drivers).any(1) | (inputs[Given.CHANGING] > 0)
-        skipped |= joint.masked | own.masked[channels]
+        skipped |= joint.masked | unjudged[channels]
         both = errors[channels], inputs[Given.READING] - joint.found[Found.VALUE]
         before, after = robust.mean(np.where(skipped, np.nan, both) ** 2)
         kept = ((after < _WORTHWHILE**2 * before) | follows) & (skipped.mean(1) < 0.5)

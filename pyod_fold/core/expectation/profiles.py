@@ -63,16 +63,19 @@ def detrended(values: Floats, places: Floats, cycle: float) -> Floats:
     """Take out the slow level: a line through the means of blocks of whole cycles."""
     span = places.max() - places.min() + 1
     size = cycle * max(1, span // (8 * cycle))
-    blocks = np.minimum((places - places.min()) // size, max(span // size - 1, 0)).astype(int)
+    # Part of a cycle would bias a mean, so the last block overlaps the one before it.
+    whole, blocks = int(span / size - 0.25), ((places - places.min()) // size).astype(int)
+    early, late = np.flatnonzero(blocks < whole), np.flatnonzero(places > places.max() - size)
+    blocks, rows = np.r_[blocks[early], np.full(len(late), whole)], np.r_[early, late]
     low, high = robust.quantiles(values, 0.1, 0.9)[..., None]
     clipped = values.clip(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
     level = np.zeros_like(values)
-    for own, readings in zip(level, clipped, strict=True):
+    for own, readings in zip(level, clipped[:, rows], strict=True):
         present = ~np.isnan(readings)
         counts = np.bincount(blocks[present])
         centres, means = (
             np.bincount(blocks[present], part[present])[counts > 0] / counts[counts > 0]
-            for part in (places, readings)
+            for part in (places[rows], readings)
         )
         if len(means) > 1:  # Carry the line on to both ends.
             slopes = np.diff(means)[[0, -1]] / np.diff(centres)[[0, -1]]

@@ -11,9 +11,11 @@ MEMORY = LAGS + len(SPANS)
 HORIZONS = 64
 KNOTS = 8
 LOCAL_SPAN = 16
-"""Of the moving averages that gather faint evidence."""
+"""The rows over which faint evidence is gathered."""
 SAMPLES = 17
 """In the running median of the level."""
+SMOOTH = 1.5
+"""The most `decisive` of a forecaster that leaves no structure in its errors."""
 
 FORECASTER = np.dtype(
     [
@@ -30,8 +32,9 @@ FORECASTER = np.dtype(
         ("limits", "f8", 2),  # Around the forecast.
         ("range", "f8", 2),  # Around the level.
         ("shift_limits", "f8", 2),  # For the moving average of errors.
-        ("usual_energy", "f8"),  # The usual moving average of squared errors,
-        ("noise_limit", "f8"),  # and how far above that it may go.
+        ("usual_energy", "f8"),  # The squared error that a burst must exceed,
+        ("noise_limit", "f8"),  # and the log odds from which it is one.
+        ("usual", "f8", 2),  # The least and the most that it commonly reads, from the level.
         ("widest", "f8"),  # The most that the band grows to while readings are masked.
         ("first_band", "f8"),  # How far from the level a wandering series may begin.
         ("patience", "f8"),  # The share of the adaptation time for which a modest change is masked.
@@ -60,10 +63,16 @@ FILTER_STATE = np.dtype(
         ("samples", "f8", SAMPLES),
         ("total", "f8"),  # Of the readings that will make the next sample,
         ("summed", "i8"),  # and their number.
-        ("shift", "f8"),
-        ("noise", "f8"),
-        ("tolerance", "f8"),  # By how much the limits of those two have risen as they lasted.
-        ("last", "f8"),  # The size of the last error, in standard deviations.
+        ("jump", "f8"),  # The error with which a reading was last trusted again.
+        ("shift", "f8"),  # The moving average of errors,
+        ("leaning", "i8"),  # and the rows in a row that were beyond its limit themselves.
+        ("noise", "f8"),  # The log odds of a burst,
+        ("odds", "f8"),  # the last reading's part in them,
+        ("noisy", "i8"),  # and the rows since they were 0.
+        ("lasting", "f8"),  # Rows for which faint evidence has gone on.
+        ("spell", "i8"),  # Flagged rows since the last quiet stretch,
+        ("quiet", "i8"),  # and quiet rows since the last flagged one.
+        ("wear", "f8"),  # Rows in past spells.
     ]
 )
 
@@ -87,9 +96,10 @@ class Found(IntEnum):
     LOW = 1
     HIGH = 2
     SHARP = 3  # The error over the band, with its sign. Beyond 1 the reading is masked.
-    SHIFT = 4  # The moving averages, over their limits.
+    SHIFT = 4  # The faint evidence, over its limits.
     NOISE = 5
     ROUTINE = 6  # 1 for a jump that training showed to be normal.
     ERROR = 7  # Its size, over the band around the forecast.
     MASKED = 8  # For how many readings in a row.
     EXPLAINS = 9  # 1 if it accounts for the surprise of the windows that hold it.
+    SINCE = 10  # For how many rows a faint fault has gone on, or 0.

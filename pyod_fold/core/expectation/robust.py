@@ -119,12 +119,6 @@ def lone_readings(values: Floats) -> tuple[Mask, Floats]:
     return np.abs(values - running) > 3 * np.maximum(high - low, noise), running
 
 
-def run_lengths(marks: Mask) -> tuple[Ints, Ints]:
-    """Return the first place and the length of each run of marks in one channel."""
-    edges = np.flatnonzero(np.diff(marks, prepend=False, append=False))
-    return edges[::2], edges[1::2] - edges[::2]
-
-
 def after(marks: Mask, rows: int) -> Mask:
     """Mark the `rows` rows after each mark."""
     later = np.zeros_like(marks)

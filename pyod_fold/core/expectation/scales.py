@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data.rows import Floats
+from ..data.rows import Floats, Mask
 from . import robust
 from .records import KNOTS
 
@@ -12,7 +12,9 @@ _LINE_ROWS = 200  # How many of a bin's own rows the line through all bins count
 _BEYOND = 10  # For how many times the range seen a rise goes on.
 
 
-def scale_curve(errors: Floats, expected: Floats, least: Floats) -> tuple[Floats, Floats]:
+def scale_curve(
+    errors: Floats, expected: Floats, least: Floats, seasonal: Mask
+) -> tuple[Floats, Floats]:
     """Return knots, and the errors' standard deviation at each: flat unless it clearly varies."""
     errors, expected = robust.thinned(errors), robust.thinned(expected)
     overall = np.maximum(robust.spread(errors), least)[:, None]
@@ -27,7 +29,9 @@ def scale_curve(errors: Floats, expected: Floats, least: Floats) -> tuple[Floats
     energy, span = np.sum(offsets**2, 1, keepdims=True) + 1e-30, np.ptp(centres, 1, keepdims=True)
     slope = np.sum(offsets * spreads, 1, keepdims=True) / energy
     rows = robust.count(errors)[:, None] / bins + 1
-    varies = (np.abs(slope) * np.sqrt(energy * rows) > _SIGNIFICANT * usual) & (span > 4 * overall)
+    varies = np.abs(slope) * np.sqrt(energy * rows) > _SIGNIFICANT * usual
+    # Over a short span, forecasts from recent rows are high just because errors were large.
+    varies &= (span > 4 * overall) | seasonal[:, None]
     line = np.maximum(usual + slope * offsets, spreads.min(1, keepdims=True))
     spreads = line + (spreads - line) * rows / (rows + _LINE_ROWS)
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..data.rows import Floats, Ints
+from ..data.runs import runs
 from ..kernels import compiled
 from . import robust
 from .memory import Record
@@ -61,13 +62,15 @@ def start_sensors(series: int, channels: int) -> np.ndarray:
 def _fit_sensor(column: Floats) -> tuple[float, ...]:
     missing = np.isnan(column)
     readings = column[~missing]
-    silence = max(_FEWEST_MISSING, 3 * robust.run_lengths(missing)[1].max(initial=0))
+    firsts, stops = runs(missing)
+    silence = max(_FEWEST_MISSING, 3 * (stops - firsts).max(initial=0))
     changes = np.diff(readings)
     moves = np.abs(changes[changes != 0])
     resolution = _resolution(moves, len(changes) - len(moves))
     if len(moves) < robust.OFTEN and not resolution:
         return 0, 0, 0, np.inf, np.inf, silence
-    firsts, lengths = robust.run_lengths(changes == 0)
+    firsts, stops = runs(changes == 0)
+    lengths = stops - firsts
     levels, counts = np.unique(readings, return_counts=True)
     rest = levels[counts.argmax()]
     at_rest = readings[firsts] == rest

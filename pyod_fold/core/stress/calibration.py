@@ -10,6 +10,7 @@ from ..data.block import Block
 from ..data.rows import Ints
 from ..data.windows import Windows
 from ..progress import progress
+from ..statistics import often_reached
 from ..training import Training
 from .surprise import Calibration
 from .term import FittedTerm, Grid, Term
@@ -66,10 +67,11 @@ def _calibration(
 ) -> Calibration:
     if not len(starts):
         raise training.too_short(grid.length + grid.stride)
+    often = often_reached(measures, 2 * max(8, grid.length, grid.stride) // grid.stride)
     if len(starts) > _MOST_WINDOWS:
         picks = training.picks(len(starts), _MOST_WINDOWS)
         measures, starts = measures[..., picks], starts[picks]
     usable = training.usable(Windows(training.block, grid.length, starts))
     independent = len(training.block) / grid.length
     least = floor * training.floor_factor + _COARSE_STEPS * training.coarseness
-    return Calibration.fit(measures, usable, least, independent)
+    return Calibration.fit(measures, usable, least, independent, often)

@@ -9,6 +9,7 @@ from ..statistics import quantiles
 
 SKETCH = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
 _EXTREME_SHARE = 0.2
+_PLAUSIBLE = 1.5
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,20 @@ class Calibration:
     """How many disjoint windows those rest on."""
 
     @classmethod
-    def fit(cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float) -> Self:
-        """Learn from windows that the view has not memorised, `independent` of them disjoint."""
+    def fit(
+        cls, measures: Tensor, usable: Tensor, floor: Tensor, independent: float, often: Tensor
+    ) -> Self:
+        """Learn from windows that the view has not memorised, `independent` of them disjoint.
+
+        What stands far above the measure that is `often` reached may be a fault, and sets no scale.
+        """
         sketch = quantiles(measures, usable, *SKETCH)
         at = dict(zip(SKETCH, sketch.split(1, -1), strict=True))
-        median, high = at[0.5], at[0.99]
+        median = at[0.5]
+        most = median + _PLAUSIBLE * (often - median).clamp(min=0)
+        high, top = at[0.99].minimum(most), at[1].minimum(most)
         tail = (high - median) * (1 + 5 / independent)  # A few overlapping windows understate it.
-        return cls(median, tail + _EXTREME_SHARE * (at[1] - high) + floor, sketch, independent)
+        return cls(median, tail + _EXTREME_SHARE * (top - high) + floor, sketch, independent)
 
     def at_least(self, other: "Calibration") -> Self:
         """Return the wider of two calibrations."""

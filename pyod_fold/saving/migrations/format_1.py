@@ -124,7 +124,7 @@ def _model(standardiser: Fields, channel_weights: Fields, focus: Fields, **old: 
         scale = calibration["fields"]["scale"]["array"]
         calibration["fields"]["scale"] = _tensor(scale / np.sqrt(weights))
     is_paper, rows = terms[0]["fields"]["view"]["kind"] == "masking", old["adaptation"]
-    limits = {"flank": 0.53, "band": 0.85, "faint": 0.7, "error": 0.3}
+    limits = {"flank": 0.53, "band": 0.85}
     flagging = _record("flagging", **focus["fields"], **limits, steepness=0.5, novelty=30.0)
     return _record(
         "model",
@@ -186,7 +186,7 @@ def _expectation(scaling: Fields, terms: list[Fields]) -> Fields:
         limits=either(5, 6 * reach),
         range=band,
         widest=either(1, np.inf)[..., 0],
-        **dict.fromkeys(("variances", "warm_up", "caution"), 1),
+        **dict.fromkeys(("variances", "warm_up", "caution", "usual_energy"), 1),
         **dict.fromkeys(("shift_limits", "noise_limit", "decisive"), np.inf),
         patience=0.2,
     )
@@ -276,7 +276,7 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         values=_padded(old["values"]["array"], width),
         missing=_padded(old["missing"], width),
         breaks=_padded(old["seams"][None], width),
-        evidence=_tensor(np.zeros((1, 10, len(old["missing"]), width), np.float32)),
+        evidence=_tensor(np.zeros((1, 9, len(old["missing"]), width), np.float32)),
         times=_padded(times, width),
         clock=_clock(times, start),
         inputs=inputs and _padded(inputs["array"], width),

@@ -1,0 +1,44 @@
+"""Limits that widen while a forecaster keeps being wrong, as when a daily pattern changes shape."""
+
+import math
+
+from ..kernels import compiled
+from .memory import Record
+from .robust import APART
+
+_NEAR = 0.8  # Of a limit.
+_SPELL = 64  # The most rows that one spell counts for.
+_FREE = 4 * _SPELL  # The rows of spells that widen nothing. As many again widen by a factor of e.
+_MOST = 4 * _FREE
+# The shares of rows in spells above which the band begins to widen, and below which it narrows.
+_TOO_MANY, _FEW = 0.05, 0.01
+
+
+@compiled
+def note(state: Record, sharp: float, faint: float) -> None:
+    """Take in the size of a reading's evidence, over its limits.
+
+    A spell counts only once it is over, so a fault that goes on never widens the band.
+    """
+    state.lasting = max(0.0, state.lasting + (1.0 if faint > _NEAR else -0.1))
+    state.wear = max(0.0, state.wear - (_FEW if state.wear > _FREE else _TOO_MANY))
+    if max(sharp, faint) > 1:
+        state.spell, state.quiet = state.spell + 1, 0
+    elif state.spell and max(sharp, faint) < _NEAR:
+        state.quiet += 1
+        if state.quiet == APART:
+            # Lone wild readings are faults however many.
+            rows = min(state.spell + APART // 2, _SPELL) * (state.spell > 1)
+            state.wear, state.spell = min(state.wear + rows, _MOST), 0
+
+
+@compiled
+def leeway(state: Record) -> float:
+    """Return how much wider the band is for the spells outside it that have come and gone."""
+    return math.exp(state.wear / _FREE - 1) if state.wear > _FREE else 1.0
+
+
+@compiled
+def fatigue(state: Record, adaptation: int) -> float:
+    """Return how much less faint evidence counts for having outlasted the adaptation time."""
+    return state.lasting / adaptation if 0 < adaptation < state.lasting else 1.0

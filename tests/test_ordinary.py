@@ -1,0 +1,78 @@
+"""Series that drift from their training, or only seem to, without a fault that anyone would see."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from benchmarks.synthetic import waves
+from pyod_fold import FOLD
+from pyod_fold.core.expectation.profiles import detrended
+
+from .test_faults import TRAIN, flagged, noise, steady, told
+
+
+def test_unrelated_cycles_of_like_periods_do_not_predict_each_other():
+    periods = np.array([113, 116, 120, 124, 127])
+    values = 8 * np.sin(2 * np.pi * np.arange(4000)[:, None] / periods) + noise((4000, 5))
+    detector = FOLD().fit(values[:1100])
+    assert detector._model.intake.expectation.joint is None
+    assert flagged(detector, values) == []
+
+
+def test_a_cycle_that_nearly_divides_the_day_is_no_daily_pattern():
+    times = pd.date_range("2024-01-01", periods=500, freq="10min")
+    expectation = FOLD().fit(pd.DataFrame(waves(500), times))._model.intake.expectation
+    assert expectation.calendar is None
+    assert expectation.cycles.cycles["period"] == pytest.approx([50], abs=0.1)
+
+
+def test_a_last_partial_cycle_is_no_change_of_level():
+    rows = np.arange(1660.0)
+    wave = np.sin(2 * np.pi * rows / 100)[None]
+    assert detrended(wave, rows, 100) == pytest.approx(wave, abs=0.01)
+
+
+def test_a_short_random_walk_may_wander_off():
+    walks = [noise(250, seed).cumsum() for seed in range(20)]
+    fits = [FOLD().fit(walk)._model.intake.expectation.forecasters for walk in walks]
+    assert sum(fit["wanders"][0, 0] for fit in fits) >= 19
+
+
+def test_a_pattern_that_changes_shape_for_good_stops_alarming_and_hides_no_spike():
+    rows = np.arange(12_000)
+    wave = 20 * np.sin(2 * np.pi * rows / 200) + noise(len(rows))
+    values = wave + 9 * (rows > 3000) * (rows % 200 < 50)
+    values[11_100] += 50
+    flags = FOLD().fit(values[:3000]).predict(values)
+    assert flags[3200:3250].all()
+    assert flags[7000:].mean() < 0.01
+    assert flags[11_098:11_103].tolist() == [0, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("length", "count"), [(1, 100), (200, 4), (10, 14)])
+def test_lone_spikes_and_occasional_faults_widen_nothing(length, count):
+    values, firsts = steady(9000), np.linspace(2000, 7000, count).astype(int)
+    values[firsts[:, None] + np.arange(length)] += 30
+    band = FOLD().fit(values[:TRAIN]).expected(values)
+    widths = (band.high - band.low).to_numpy()
+    assert widths[7500] == pytest.approx(widths[1900], rel=0.01)
+
+
+def test_the_return_from_a_fault_that_came_gradually_is_brief():
+    values = lfilter([1], [1, -0.995], noise(6000))
+    values[5000:5040] += 3 * np.arange(40)
+    late = [row for row in flagged(FOLD().fit(values[:4000]), values) if row >= 5040]
+    assert len(late) <= 4
+
+
+def test_a_step_that_became_normal_may_be_taken_back():
+    values = noise(4000).cumsum()
+    values[2000:3000] += 60
+    assert [alarm[0] for alarm in told(FOLD().fit(values[:TRAIN]), values)] == [2000]
+
+
+def test_a_rare_count_may_be_two_but_not_ten():
+    counts = (noise() > 1.5).astype(int)
+    counts[[2000, 2500]] = 2, 10
+    assert flagged(FOLD().fit(counts[:TRAIN]), counts) == [2500]
