@@ -225,6 +225,21 @@ def test_a_sensor_that_reads_as_in_another_mode_is_blamed():
     assert (alarm.channels, alarm.expected) == (["flow"], pytest.approx(70, abs=2))
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_healthy_channel_does_not_hide_an_offset_in_one_that_lags(channels):
+    on, errors = (noise(4500) > 2.3).cumsum() % 2 * 1.0, noise((4500, 4), 1)
+    heat = lfilter([0.05], [1, -0.95], 20 * on)
+    values = (np.c_[on, 30 * on, heat, on] + errors * [0, 0.5, 0.1, 0.1])[:, :channels]
+    detector = FOLD().fit(values[:3000])
+    first = (
+        3000
+        + np.flatnonzero(np.convolve(np.diff(on[3000:]) != 0, np.ones(120), "valid") == 0)[0]
+        + 80
+    )
+    values[first : first + 30, 2] += 3
+    assert detector.predict(values)[first : first + 30].all()
+
+
 def test_a_count_of_zero_or_one_going_to_a_hundred():
     counts = (noise() > 1.5).astype(int)
     detector = FOLD().fit(counts[:TRAIN])

@@ -157,3 +157,12 @@ def test_a_linear_backbone_can_be_updated_from_its_moments():
     whole = Linear.solve(Moments.of(centred, usable), 32)
     torch.testing.assert_close(Linear.solve(first + second, 32).weights, whole.weights)
     assert not torch.allclose(Linear.solve(first, 32).weights, whole.weights, atol=1e-3)
+
+
+def test_doubtful_evidence_outlasts_its_onset_only_where_windows_bear_it_out():
+    evidence, windows = torch.zeros(1, len(Evidence), 1, 100), torch.zeros(1, 1, 100).double()
+    evidence[0, Evidence.PLAIN], evidence[0, Evidence.MASKED] = 2, torch.arange(1, 101)
+    evidence[0, Evidence.PLAIN, 0, 90], windows[..., 50:60] = 5, 0.5
+    risk, at_once, _ = Flagging(1, 0).risk(windows, windows, evidence)
+    assert (risk.ravel() > 1).nonzero().ravel().tolist() == [*range(8), *range(50, 60), 90]
+    assert at_once.ravel().nonzero().ravel().tolist() == [*range(8), 90]

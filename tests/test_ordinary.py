@@ -50,10 +50,10 @@ def test_a_pattern_that_changes_shape_for_good_stops_alarming_and_hides_no_spike
     assert flags[11_098:11_103].tolist() == [0, 0, 1, 0, 0]
 
 
-@pytest.mark.parametrize(("length", "count"), [(1, 100), (200, 4), (10, 14)])
-def test_lone_spikes_and_occasional_faults_widen_nothing(length, count):
+@pytest.mark.parametrize(("length", "count"), [(1, 100), (2, 100), (200, 4), (10, 14), (60, 30)])
+def test_brief_occasional_or_gross_faults_widen_nothing(length, count):
     values, firsts = steady(9000), np.linspace(2000, 7000, count).astype(int)
-    values[firsts[:, None] + np.arange(length)] += 30
+    values[firsts[:, None] + np.arange(length)] += 30 if length == 60 else 15
     band = FOLD().fit(values[:TRAIN]).expected(values)
     widths = (band.high - band.low).to_numpy()
     assert widths[7500] == pytest.approx(widths[1900], rel=0.01)
@@ -76,3 +76,41 @@ def test_a_rare_count_may_be_two_but_not_ten():
     counts = (noise() > 1.5).astype(int)
     counts[[2000, 2500]] = 2, 10
     assert flagged(FOLD().fit(counts[:TRAIN]), counts) == [2500]
+
+
+@pytest.mark.parametrize("step", [2, 3, 8])
+def test_a_return_to_the_trained_level_is_normal(step):
+    values = steady(6000)
+    values[2000:3500] += step
+    assert not FOLD().fit(values[:TRAIN]).predict(values)[3510:].any()
+
+
+def test_one_old_reading_does_not_undo_a_step_that_became_normal():
+    values = steady(6000)
+    values[2000:] += 10
+    values[4000] -= 10
+    assert not FOLD().fit(values[:TRAIN]).predict(values)[3500:].any()
+
+
+def test_a_fault_that_comes_and_goes_does_not_move_the_level():
+    values, rows = steady(6000), np.arange(6000)
+    faulty = (rows > 2000) & (rows % 200 >= 140)
+    flags = FOLD().fit(values[:TRAIN]).predict(values + 30 * faulty)
+    assert flags.tolist() == faulty.tolist()
+
+
+def test_a_trend_that_is_faint_in_short_training_may_go_on():
+    lines = (0.03 * np.arange(1100) + noise(1100, seed) for seed in range(10))
+    assert sum(len(flagged(FOLD().fit(line[:100]), line)) < 10 for line in lines) >= 7
+
+
+def test_a_cycle_is_watched_before_its_phase_is_known_and_after_a_loud_burst():
+    values = 10 * np.sin(2 * np.pi * np.arange(5000) / 96) + noise(5000)
+    detector, later = FOLD().fit(values[:1920]), values[1920:].copy()
+    later[:40] += 20
+    later[1000:1100] += 10 * noise(100, 1)
+    later[1150] += 10
+    flags = detector.predict(later)
+    assert flags[:40].mean() > 0.7
+    assert flags[1000:1100].mean() > 0.8
+    assert flags[1110:].nonzero()[0].tolist() == [40]

@@ -121,11 +121,11 @@ def _output(model: Model, block: Block, risk: Tensor, first_rows: Ints) -> Outpu
     firsts, width = ragged.shared(first_rows - block.first_rows), risk.shape[-1]
     times, evidence = (ragged.take(part, firsts, width) for part in (block.times, block.evidence))
     risk, unexplained = risk.chunk(2, 1)
-    at_once = torch.zeros_like(risk)
+    at_once, kind = torch.zeros_like(risk), evidence[:, Evidence.KIND].byte()
     if model.flagging:
-        risk, at_once = model.flagging.risk(risk, unexplained, evidence)
+        risk, at_once, kind = model.flagging.risk(risk, unexplained, evidence)
     band = model.intake.expectation.in_user_units(evidence[:, : Evidence.PLAIN]).unbind(1)
-    kind, resumed = evidence[:, Evidence.KIND].byte(), evidence[:, Evidence.RESUMED, 0] > 0
+    resumed = evidence[:, Evidence.RESUMED, 0] > 0
     return Output(
         np.full(len(risk), width), times, resumed, risk, unexplained, at_once, kind, *band
     )

@@ -79,7 +79,7 @@ def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
         flagging = Flagging(threshold, reach)
         model = replace(model, flagging=flagging, lookahead=lookahead + reach)
         outputs = [
-            replace(each, risk=flagging.risk(each.risk, each.unexplained, block.evidence)[0])
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, block.evidence).risk)
             for each, block in zip(outputs, training.blocks, strict=True)
         ]
     if mended:

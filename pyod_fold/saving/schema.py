@@ -123,7 +123,7 @@ RECORDS = {
     "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance"),
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
-    "flagging": _record(".flags:Flagging", "threshold reach flank band steepness novelty"),
+    "flagging": _record(".flags:Flagging", "threshold reach flank band support steepness novelty"),
     "model": _record(".model:Model", "intake terms dynamics flagging window lookahead adaptation"),
     # A place in a series
     "sensor_states": _record(
@@ -131,13 +131,13 @@ RECORDS = {
     ),
     "phases": _record(
         ".expectation.phase:PHASE",
-        "phase variance level searched outliers bias misfits slips probation",
+        "phase variance level searched outliers bias error misfits slips probation",
     ),
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
         "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
         "offset anchor samples total summed jump shift leaning noise odds noisy lasting spell "
-        "quiet wear",
+        "quiet is_gross wear unneeded",
     ),
     "expectation_state": _record(
         ".expectation.model:ExpectationState",

@@ -95,6 +95,10 @@ class Noise(NamedTuple):
         known = np.where(all_normal[:, None], reached, np.fmin(reached, ends))
         start = np.fmax(np.maximum(np.c_[-low, high], bulk[:, None]), known)
         limits = tail_limits(values, self.lone, spread, start, self.rarity) * _doubt(values, 1)
+        # A cycle goes no further than it has, however large its spread.
+        limits = np.where(
+            all_normal[:, None], np.fmin(limits, 1.25 * reached + models["limits"]), limits
+        )
         wanders = models["wanders"]
         models["widest"] = np.where(
             wanders, np.maximum(limits.max(1) * typical[:, 0], BULK), np.inf

@@ -57,10 +57,11 @@ def gives_way(
     if undoes(state, error) and (model.wanders or is_usual):
         return True
     if not model.wanders:
-        limit = TRUST * reach
-        if is_back := abs(distance) < limit < 2 * abs(state.offset):
-            state.offset, state.anchor, state.samples[:] = 0.0, 0.0, 0.0
-        return is_back
+        for level in (0.0, state.anchor):
+            if abs(distance - level) < TRUST * reach < 2 * abs(state.offset - level):
+                state.offset = level
+                return True
+        return False
     wait = model.patience * min(adaptation, _LONGEST_WAIT)
     wait /= MODEST if abs(error) < model.widest else 1
     if 0 < wait <= state.masked and abs(error) < MODEST * model.widest:
@@ -84,19 +85,40 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
 
     So a change that lasts for `rows` becomes normal, and a creep out of the range never does.
     """
-    state.total += distance
-    state.summed += 1
-    if state.summed * (SAMPLES // 2 + 1) < rows:
+    state.total[int(state.masked > 0)] += distance
+    state.summed[int(state.masked > 0)] += 1
+    if (state.summed[0] + state.summed[1]) * (SAMPLES // 2 + 1) < rows:
         return
     before = np.sort(state.samples)[SAMPLES // 2]
     for place in range(SAMPLES - 1):
         state.samples[place] = state.samples[place + 1]
-    state.samples[-1], state.total, state.summed = state.total / state.summed, 0.0, 0
+    most = state.summed.argmax()  # A mean of both would be a level that was never held.
+    state.samples[-1], state.total[:], state.summed[:] = (
+        state.total[most] / state.summed[most],
+        0,
+        0,
+    )
     level = np.sort(state.samples)[SAMPLES // 2]
     limit = over if level > 0 else under
     if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
         state.anchor = level
     is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
-    offset = level if is_followed else state.anchor
+    offset, latest = level if is_followed else state.anchor, state.samples[-1]
+    if not abs(latest - state.offset) < abs(latest - offset) / 2 or abs(offset) < abs(state.offset):
+        _move_level(state, offset)  # Unless the median only lags behind a return.
+
+
+@compiled
+def eases_back(model: Record, state: Record, width: float) -> bool:
+    """Follow a shift at once if it leads back to the trained level, and tell whether it did."""
+    limit = model.shift_limits[int(state.shift > 0)]
+    if is_back := state.shift * state.offset < 0 and abs(state.shift) > limit / 4:
+        _move_level(state, state.offset * max(0.0, 1 + state.shift * width / state.offset))
+        state.shift = state.noise = 0.0
+    return bool(is_back)
+
+
+@compiled
+def _move_level(state: Record, offset: float) -> None:
     state.memory[:] -= (offset - state.offset) * (not state.masked)
     state.offset = offset

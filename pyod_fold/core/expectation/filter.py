@@ -76,10 +76,11 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         lean = deviations if model.wanders else away / band.level_width
         if not state.settling and band.variance < 2:
             faint.gather(model, state, deviations, lean, adaptation)
+        restarts |= not model.wanders and excuses.eases_back(model, state, band.level_width)
         shift, noise, since = faint.weigh(model, state, lean)
     state.blind = state.blind + 1 if is_stuck or is_missing else 0
     if adaptation and not state.blind:
-        habit.note(state, abs(sharp), max(abs(shift), noise))
+        habit.note(state, abs(sharp), abs(far), max(abs(shift), noise))
         if not (model.wanders or state.settling):
             excuses.follow_level(state, distance, band.under, band.over, adaptation)
 

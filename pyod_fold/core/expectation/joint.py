@@ -59,7 +59,9 @@ class Joint:
         skipped |= joint.masked | unjudged[channels]
         both = errors[channels], inputs[Given.READING] - joint.found[Found.VALUE]
         before, after = robust.mean(np.where(skipped, np.nan, both) ** 2)
-        kept = ((after < _WORTHWHILE**2 * before) | follows) & (skipped.mean(1) < 0.5)
+        # Jumps that are routine only in company need that company to be judged by.
+        is_needed = follows | (jumps[channels] & jumps[sources].any(1))
+        kept = ((after < _WORTHWHILE**2 * before) | is_needed) & (skipped.mean(1) < 0.5)
         parts = channels, sources, joint.driver_weights, joint.forecasters
         return cls(*(part[kept] for part in parts)) if kept.any() else None
 

@@ -18,6 +18,7 @@ PHASE = np.dtype(
         ("searched", "i8"),  # Rows since the search began.
         ("outliers", "f8"),  # Of late.
         ("bias", "f8"),  # Their mean.
+        ("error", "f8"),  # The last one.
         ("misfits", "f8"),  # Those that an offset does not explain.
         ("slips", "f8"),  # How often the phase has been lost of late.
         ("probation", "f8"),  # Rows for which it must hold before it is relied on again.
@@ -82,7 +83,11 @@ def track_phase(
             # Only a misfit in shape starts the search again. An offset moves the level.
             state.outliers += 1
             state.bias += (error - state.bias) / state.outliers
-            state.misfits += state.outliers > 3 and abs(error - state.bias) > reach
+            misfit = error - state.bias
+            if state.outliers > 3 and abs(misfit) > reach:
+                # A wrong phase errs to one side for a while, and a burst of noise does not.
+                is_noise = misfit * (state.error - state.bias) < -(reach**2) and size > 2 * _MISFITS
+                state.misfits = max(0.0, state.misfits + (-_MISFITS if is_noise else 1))
             if state.outliers > 2 * size + 256:
                 state.level, state.outliers = state.level + state.bias, 0.0
         else:
@@ -93,6 +98,7 @@ def track_phase(
             gain = state.variance / (slope**2 * state.variance + noise)
             state.phase += gain * slope * error
             state.variance = gain * noise
+        state.error = error
 
 
 @compiled

@@ -61,8 +61,8 @@ FILTER_STATE = np.dtype(
         ("offset", "f8"),  # From the trained level.
         ("anchor", "f8"),  # The part of the offset that came in steps.
         ("samples", "f8", SAMPLES),
-        ("total", "f8"),  # Of the readings that will make the next sample,
-        ("summed", "i8"),  # and their number.
+        ("total", "f8", 2),  # Of the trusted and the masked readings since the last sample,
+        ("summed", "i8", 2),  # and their numbers.
         ("jump", "f8"),  # The error with which a reading was last trusted again.
         ("shift", "f8"),  # The moving average of errors,
         ("leaning", "i8"),  # and the rows in a row that were beyond its limit themselves.
@@ -72,7 +72,9 @@ FILTER_STATE = np.dtype(
         ("lasting", "f8"),  # Rows for which faint evidence has gone on.
         ("spell", "i8"),  # Flagged rows since the last quiet stretch,
         ("quiet", "i8"),  # and quiet rows since the last flagged one.
+        ("is_gross", "?"),  # Whether that spell went too far out ever to be normal.
         ("wear", "f8"),  # Rows in past spells.
+        ("unneeded", "i8"),  # Rows since a reading was outside the trained band.
     ]
 )
 

@@ -124,7 +124,7 @@ def _model(standardiser: Fields, channel_weights: Fields, focus: Fields, **old: 
         scale = calibration["fields"]["scale"]["array"]
         calibration["fields"]["scale"] = _tensor(scale / np.sqrt(weights))
     is_paper, rows = terms[0]["fields"]["view"]["kind"] == "masking", old["adaptation"]
-    limits = {"flank": 0.53, "band": 0.85}
+    limits = {"flank": 0.53, "band": 0.85, "support": 1e-9}
     flagging = _record("flagging", **focus["fields"], **limits, steepness=0.5, novelty=30.0)
     return _record(
         "model",
