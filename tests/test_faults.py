@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from benchmarks.synthetic import waves
+from benchmarks.synthetic import contaminated, waves, with_faults
 from pyod_fold import FOLD
 
 TRAIN = 1500
@@ -142,6 +142,13 @@ def test_faults_in_the_training_rows_are_found_as_by_a_clean_fit(on_wave):
     values[FAULT] -= 3
     assert np.flatnonzero(FOLD().fit(values).labels_).tolist() == [700, *FAULT]
     assert flagged(on_wave, values) == [700, *FAULT]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 4])
+def test_faults_of_every_kind_in_a_tenth_of_training_are_no_routine(seed):
+    values, faults = with_faults(8000, seed=9)
+    flags = FOLD().fit(contaminated(5000, 0.1, seed)).predict(values)
+    assert all(flags[rows].any() for rows in faults)
 
 
 def test_a_scheduled_job_is_normal_and_a_missing_one_is_flagged():

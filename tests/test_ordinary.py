@@ -114,3 +114,11 @@ def test_a_cycle_is_watched_before_its_phase_is_known_and_after_a_loud_burst():
     assert flags[:40].mean() > 0.7
     assert flags[1000:1100].mean() > 0.8
     assert flags[1110:].nonzero()[0].tolist() == [40]
+
+
+def test_a_square_wave_is_picked_up_on_its_plateau():
+    clean = np.where(np.arange(4500) % 213 < 80, 80.0, 20.0)
+    for seed in range(30):
+        values = clean + noise(4500, seed)
+        band = FOLD().fit(values[:3500]).expected(values)
+        assert np.abs(band.value[0] - clean)[500:].max() < 30

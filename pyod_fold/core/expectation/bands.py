@@ -7,23 +7,15 @@ import numpy as np
 from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .events import recurring_size, routine_jumps
-from .faint import MOST_ENERGY
-from .records import LOCAL_SPAN, Found
+from .faint_limits import prepare_faint_evidence
+from .records import LOCAL_SPAN
 from .scales import scale_curve
-from .tails import BULK, tail_limits
+from .tails import BULK, doubt, tail_limits
 
 _FINEST = 1e-3  # Of a channel's spread. No signal is taken to be cleaner.
 _MOST_CAUTION = 2.0
 _STEEPLY = 8  # To explain windows, an error must exceed the band by roughness to this power.
 _GROSS = 30.0  # Times the band. Such an error always does.
-_UNSET = 1e6  # The limit with which moving averages run until theirs is known.
-_FAINT_MARGIN = 1.15
-_FEW_ROWS = 150  # After this many, a channel may well prove twice as noisy.
-# In Gaussian noise:
-_SHIFT_SPREAD = 0.18  # That of the moving average of errors.
-_LIMIT = 6.5  # That of single errors.
-_HIGH_ENERGY = 1.2  # The upper quartile of the mean squared error over a local span.
-_ODDS_SCALE, _ODDS_OFFSET = 1.5, 3.0  # The CUSUM passes h in about exp(-h - 3) of rows.
 
 
 class Noise(NamedTuple):
@@ -58,10 +50,7 @@ class Noise(NamedTuple):
         optimism = np.sqrt((rows + parameters) / np.maximum(rows - parameters, 1))
         models["limits"], models["patience"] = limits * optimism[:, None], 1
         models["caution"] = models["decisive"] = 1
-        models["shift_limits"], models["noise_limit"] = _UNSET, _UNSET
-        energy = robust.mean(robust.blocks(np.minimum(deviations**2, MOST_ENERGY), LOCAL_SPAN))
-        uneven = np.maximum(robust.quantiles(energy, 0.75)[0] / _HIGH_ENERGY, 1)
-        models["usual_energy"] = uneven**1.5 * (1 + _FEW_ROWS / rows)
+        prepare_faint_evidence(models, deviations)
         return scale
 
     def fit_routine(
@@ -94,7 +83,7 @@ class Noise(NamedTuple):
         ends = np.c_[-models["routine_ends"][:, 0, 0], models["routine_ends"][:, 1, 1]] / typical
         known = np.where(all_normal[:, None], reached, np.fmin(reached, ends))
         start = np.fmax(np.maximum(np.c_[-low, high], bulk[:, None]), known)
-        limits = tail_limits(values, self.lone, spread, start, self.rarity) * _doubt(values, 1)
+        limits = tail_limits(values, self.lone, spread, start, self.rarity) * doubt(values, 1)
         # A cycle goes no further than it has, however large its spread.
         limits = np.where(
             all_normal[:, None], np.fmin(limits, 1.25 * reached + models["limits"]), limits
@@ -123,30 +112,6 @@ def admit_recurring(models: np.ndarray, sharp: Floats, lone: Mask) -> Mask:
     models["limits"] *= factors
     models["range"] *= factors
     return (factors != 1).any(1)
-
-
-def limit_faint_evidence(models: np.ndarray, found: Floats, skipped: Mask, rarity: float) -> None:
-    """Set the limits of the shift and the noise, from a run without any."""
-    # Neighbouring values are nearly the same, so a few of them will do.
-    rows = slice(
-        min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > 2048)
-    )
-    skipped, memory = skipped[:, rows], 2 * LOCAL_SPAN // rows.step
-    shift, noise = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])
-
-    spread = np.maximum(robust.spread(shift), _SHIFT_SPREAD)
-    often = np.c_[robust.often_reached(-shift), robust.often_reached(shift)]
-    common = 1.3 * np.abs(robust.quantiles(shift, 0.04, 0.96).T)
-    start = np.maximum(BULK * spread[:, None], np.maximum(often, common))
-    limits = tail_limits(shift, skipped, spread, start, rarity)
-    models["shift_limits"] = _FAINT_MARGIN * limits * _doubt(shift, memory)
-
-    gaussian = -np.log(rarity) - _ODDS_OFFSET
-    start = np.maximum(1.3 * robust.often_reached(noise), gaussian / 2)[:, None].repeat(2, 1)
-    limits = tail_limits(noise, skipped, np.full(len(noise), _ODDS_SCALE), start, rarity)
-    # In a heavy tail large errors meet by chance, more often than a short sample shows.
-    heaviness = np.sqrt(np.maximum(models["limits"].max(1) / _LIMIT, 1))
-    models["noise_limit"] = np.maximum(gaussian * heaviness, limits[:, 1])
 
 
 def allow_for_clustering(
@@ -209,9 +174,3 @@ def _holds(readings: Floats) -> Mask:
 
 def _variance(values: Floats) -> Floats:
     return robust.mean((values - robust.mean(values)[:, None]) ** 2)
-
-
-def _doubt(values: Floats, memory: int) -> Floats:
-    """Return how much wider limits must be for resting on few independent values."""
-    independent = np.minimum(robust.count(values) / memory, 8 / (robust.slow_share(values) + 1e-9))
-    return 1 + 6 / np.maximum(independent, 1)[:, None]

@@ -24,9 +24,11 @@ def routine_jumps(errors: Floats, ends: Floats, jumps: Mask, band: float, fewest
         if len(onsets) < fewest and (total < _MANY or 4 * len(onsets) < total):
             continue
         peaks = np.maximum.reduceat(np.abs(errors[rows]), onsets)
-        low, high = np.quantile(peaks, (0.25, 0.75))
+        least, low, high, most = np.quantile(peaks, (0.1, 0.25, 0.75, 0.9))
+        # Half of a few faults can be alike by chance. Nearly all, within the noise, cannot.
+        are_alike = high < 1.3 * low and most - least < 0.2 * high + band / 2
         # Faults go both ways, come in all sizes, and are soon over.
-        if not (fewest == 1 or has_modes or high < 1.3 * low or 4 * len(onsets) > 3 * total):
+        if not (fewest == 1 or has_modes or are_alike or 4 * len(onsets) > 3 * total):
             continue
         # Quantiles leave out a fault among them, unless every jump is known to be normal.
         sizes, spare = np.abs(errors[rows]), 0.05 * (fewest > 1)

@@ -50,6 +50,7 @@ def gives_way(
     `distance` is the reading's from the trained level, which stays normal whatever else becomes so.
     `reach` is the range of normal on that side.
     """
+    # A forecast made from forecasts is no match for a value that the channel commonly reads.
     is_usual = model.usual[0] < distance < model.usual[1]
     is_doubtful = model.decisive > SMOOTH or not model.usual[0] < distance - error < model.usual[1]
     if is_usual and is_doubtful and state.masked >= LAGS // 2:
@@ -93,19 +94,19 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     for place in range(SAMPLES - 1):
         state.samples[place] = state.samples[place + 1]
     most = state.summed.argmax()  # A mean of both would be a level that was never held.
-    state.samples[-1], state.total[:], state.summed[:] = (
-        state.total[most] / state.summed[most],
-        0,
-        0,
-    )
+    state.samples[-1] = state.total[most] / state.summed[most]
+    state.total[:], state.summed[:] = 0, 0
     level = np.sort(state.samples)[SAMPLES // 2]
     limit = over if level > 0 else under
     if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
         state.anchor = level
     is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
     offset, latest = level if is_followed else state.anchor, state.samples[-1]
-    if not abs(latest - state.offset) < abs(latest - offset) / 2 or abs(offset) < abs(state.offset):
-        _move_level(state, offset)  # Unless the median only lags behind a return.
+    lags_a_return = abs(offset) >= abs(state.offset) and (
+        2 * abs(latest - state.offset) < abs(latest - offset)
+    )
+    if not lags_a_return:
+        _move_level(state, offset)
 
 
 @compiled

@@ -18,7 +18,7 @@ _TOO_MANY, _FEW = 0.05, 0.01
 
 @compiled
 def note(state: Record, sharp: float, far: float, faint: float) -> None:
-    """Take in the size of a reading's evidence, over its limits.
+    """Take in the size of a reading's evidence, over its limits. `far` is that from the level.
 
     A spell counts only once it is over, so a fault that goes on never widens the band.
     """

@@ -15,7 +15,7 @@ PHASE = np.dtype(
         ("phase", "f8"),  # In rows. While searching, that of the first candidate.
         ("variance", "f8"),  # Of the phase, or infinity while searching.
         ("level", "f8"),
-        ("searched", "i8"),  # Rows since the search began.
+        ("searched", "i8"),  # Rows since the search began, or ended.
         ("outliers", "f8"),  # Of late.
         ("bias", "f8"),  # Their mean.
         ("error", "f8"),  # The last one.
@@ -70,6 +70,8 @@ def track_phase(
             if not np.isnan(reading):
                 _search(reading, template, cycle, state, sums)
             continue
+        if state.searched < size:
+            _snap_to_edge(reading, template, cycle, state)
         value, slope, steepest = _look_up(template, state.phase)
         blur = steepest * np.sqrt(state.variance + cycle.jitter)
         state.probation -= 1
@@ -122,10 +124,23 @@ def _search(reading: float, template: Floats, cycle: Record, state: Record, sums
         if costs[candidate] < costs[best] + _PLAUSIBLE:
             doubt = max(doubt, min((candidate - best) % size, (best - candidate) % size))
     if doubt <= cycle.pull_in and 3 * state.searched > size and costs[best] < 4 * state.searched:
-        state.phase += best
+        state.phase, state.searched = state.phase + best, 0
         state.level, state.variance = levels[best], (doubt / 3) ** 2 + 1 / 12
     elif state.searched > 4 * size + 64:
         state.searched = 0
+
+
+@compiled
+def _snap_to_edge(reading: float, template: Floats, cycle: Record, state: Record) -> None:
+    """Correct a phase that was found on a plateau, where a row or two either way fit as well."""
+    state.searched += 1
+    value, _, steepest = _look_up(template, state.phase)
+    reach = _OUTLIER * cycle.noise
+    if abs(reading - state.level - value) > 3 * reach + steepest / 2:
+        for slip in (-1, 1, -2, 2):
+            if abs(reading - state.level - _look_up(template, state.phase + slip)[0]) < reach:
+                state.phase += slip
+                return
 
 
 @compiled

@@ -60,3 +60,9 @@ def _extrapolated(values: Floats, count: Ints, scale: Floats, rarity: float) -> 
     excess = np.maximum(highest - edge[:, None], 0).sum(1)
     mean_excess = (excess + _PRIOR * _GAUSSIAN_EXCESS * scale) / (size + _PRIOR)
     return edge + mean_excess * np.log((size + 2) / (count + 2) / rarity)
+
+
+def doubt(values: Floats, memory: int) -> Floats:
+    """Return how much wider limits must be for resting on few independent values."""
+    independent = np.minimum(robust.count(values) / memory, 8 / (robust.slow_share(values) + 1e-9))
+    return 1 + 6 / np.maximum(independent, 1)[:, None]

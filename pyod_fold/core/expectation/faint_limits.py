@@ -1,0 +1,50 @@
+"""Set the limits of faint evidence, from a run of the filter over the training rows."""
+
+import numpy as np
+
+from ..data.rows import Floats, Mask
+from . import robust
+from .faint import MOST_ENERGY
+from .records import LOCAL_SPAN, Found
+from .tails import BULK, doubt, tail_limits
+
+_UNSET = 1e6  # The limit with which that run is made.
+_FAINT_MARGIN = 1.15
+_FEW_ROWS = 150  # After this many, a channel may well prove twice as noisy.
+# In Gaussian noise:
+_SHIFT_SPREAD = 0.18  # That of the moving average of errors.
+_LIMIT = 6.5  # That of single errors.
+_HIGH_ENERGY = 1.2  # The upper quartile of the mean squared error over a local span.
+_ODDS_SCALE, _ODDS_OFFSET = 1.5, 3.0  # The CUSUM passes h in about exp(-h - 3) of rows.
+
+
+def prepare_faint_evidence(models: np.ndarray, deviations: Floats) -> None:
+    """Set what a burst must exceed, from errors in standard deviations, and as yet no limits."""
+    energy = robust.mean(robust.blocks(np.minimum(deviations**2, MOST_ENERGY), LOCAL_SPAN))
+    uneven = np.maximum(robust.quantiles(energy, 0.75)[0] / _HIGH_ENERGY, 1)
+    models["usual_energy"] = uneven**1.5 * (1 + _FEW_ROWS / (robust.count(deviations) + 2))
+    models["shift_limits"], models["noise_limit"] = _UNSET, _UNSET
+
+
+def limit_faint_evidence(models: np.ndarray, found: Floats, skipped: Mask, rarity: float) -> None:
+    """Set the limits of the shift and the noise, from what a run without any `found`."""
+    # Neighbouring values are nearly the same, so a few of them will do.
+    rows = slice(
+        min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > 2048)
+    )
+    skipped, memory = skipped[:, rows], 2 * LOCAL_SPAN // rows.step
+    shift, noise = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])
+
+    spread = np.maximum(robust.spread(shift), _SHIFT_SPREAD)
+    often = np.c_[robust.often_reached(-shift), robust.often_reached(shift)]
+    common = 1.3 * np.abs(robust.quantiles(shift, 0.04, 0.96).T)
+    start = np.maximum(BULK * spread[:, None], np.maximum(often, common))
+    limits = tail_limits(shift, skipped, spread, start, rarity)
+    models["shift_limits"] = _FAINT_MARGIN * limits * doubt(shift, memory)
+
+    gaussian = -np.log(rarity) - _ODDS_OFFSET
+    start = np.maximum(1.3 * robust.often_reached(noise), gaussian / 2)[:, None].repeat(2, 1)
+    limits = tail_limits(noise, skipped, np.full(len(noise), _ODDS_SCALE), start, rarity)
+    # In a heavy tail large errors meet by chance, more often than a short sample shows.
+    heaviness = np.sqrt(np.maximum(models["limits"].max(1) / _LIMIT, 1))
+    models["noise_limit"] = np.maximum(gaussian * heaviness, limits[:, 1])
