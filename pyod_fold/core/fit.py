@@ -78,9 +78,10 @@ def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
     if recipe.flags_plain_faults:
         flagging = Flagging(threshold, reach)
         model = replace(model, flagging=flagging, lookahead=lookahead + reach)
+        evidence = (block.evidence.cpu() for block in training.blocks)  # As outputs are.
         outputs = [
-            replace(each, risk=flagging.risk(each.risk, each.unexplained, block.evidence).risk)
-            for each, block in zip(outputs, training.blocks, strict=True)
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, own).risk)
+            for each, own in zip(outputs, evidence, strict=True)
         ]
     if mended:
         return Fitted(model, scoring.scores(model, series, settings.verbose), threshold)
