@@ -122,3 +122,20 @@ def test_a_square_wave_is_picked_up_on_its_plateau():
         values = clean + noise(4500, seed)
         band = FOLD().fit(values[:3500]).expected(values)
         assert np.abs(band.value[0] - clean)[500:].max() < 30
+
+
+def test_a_coarse_readings_band_holds_the_step_beyond_its_common_values():
+    values = np.zeros(3000)
+    for first in 40 * np.random.default_rng(0).choice(75, 30, replace=False):
+        values[first : first + 9] = 1, 1, 1, 2, 2, 2, 1, 1, 1
+    assert 3 < FOLD().fit(values).expected(values).high[0][2020] < 4
+
+
+def test_two_humps_in_skewed_training_rows_are_not_taken_for_its_tail():
+    found = []
+    for seed in range(10):
+        values = np.random.default_rng(seed).gamma(3, 1, 720)
+        for first in (200, 500):
+            values[first : first + 15] += 18 * np.hanning(15)
+        found.append(FOLD().fit(values).labels_[[range(200, 215), range(500, 515)]].mean())
+    assert np.mean(found) >= 0.58

@@ -38,8 +38,9 @@ def test_a_stream_matches_records_by_name(rows, clean, detector):
     assert_allclose(live, detector.decision_function(clean[:200]), atol=1e-4)
 
 
-def test_the_second_level_of_a_coarse_sensor_is_no_fault():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_second_level_of_a_coarse_sensor_is_no_fault(seed):
+    rng = np.random.default_rng(seed)
     readings = 32 + (rng.random(600) < 0.2) + rng.normal(0, 0.001, 600)
     assert not FOLD().fit(readings).labels_.any()
 

@@ -13,6 +13,7 @@ from .scales import scale_curve
 from .tails import BULK, doubt, tail_limits
 
 _FINEST = 1e-3  # Of a channel's spread. No signal is taken to be cleaner.
+_RARE = 0.002  # The share of readings on each side that do not count as common.
 _MOST_CAUTION = 2.0
 _STEEPLY = 8  # To explain windows, an error must exceed the band by roughness to this power.
 _GROSS = 30.0  # Times the band. Such an error always does.
@@ -93,6 +94,16 @@ class Noise(NamedTuple):
             wanders, np.maximum(limits.max(1) * typical[:, 0], BULK), np.inf
         )
         models["range"] = np.where(wanders[:, None], np.inf, np.maximum(limits, models["limits"]))
+
+    def fit_usual(self, models: np.ndarray, distances: Floats) -> None:
+        """Set the values that a channel commonly reads. If rounded, its next step is among them."""
+        usual = (robust.quantiles(distances, _RARE, 1 - _RARE) * (models["drift"] == 0)).T
+        step = 12**0.5 * robust.median(self.rounding) * (usual[:, 0] < usual[:, 1])
+        beyond, scale = 1.5 * step[:, None], models["scales"].max(1, keepdims=True)
+        models["usual"] = usual + beyond * (-1, 1)
+        models["range"] += (np.abs(models["usual"]) / scale - models["range"]).clip(
+            0, beyond / scale
+        )
 
     def _scale_at(self, models: np.ndarray, expected: Floats) -> Floats:
         scale = models["scales"][:, :1].repeat(expected.shape[1], 1)

@@ -22,7 +22,10 @@ def prepare_faint_evidence(models: np.ndarray, deviations: Floats) -> None:
     """Set what a burst must exceed, from errors in standard deviations, and as yet no limits."""
     energy = robust.mean(robust.blocks(np.minimum(deviations**2, MOST_ENERGY), LOCAL_SPAN))
     uneven = np.maximum(robust.quantiles(energy, 0.75)[0] / _HIGH_ENERGY, 1)
-    models["usual_energy"] = uneven**1.5 * (1 + _FEW_ROWS / (robust.count(deviations) + 2))
+    # Large errors that are common and within the band, as at a second level, are no burst.
+    within = np.where(np.abs(deviations) < models["limits"].max(1)[:, None], deviations, np.nan)
+    usual = np.maximum(uneven**1.5, 3 * robust.quantiles(within**2, 0.9)[0] / MOST_ENERGY)
+    models["usual_energy"] = usual * (1 + _FEW_ROWS / (robust.count(deviations) + 2))
     models["shift_limits"], models["noise_limit"] = _UNSET, _UNSET
 
 

@@ -7,7 +7,7 @@ from ..kernels import compiled
 from . import excuses, faint, habit, memory
 from .excuses import TRUST
 from .memory import Record
-from .outlook import look_ahead
+from .outlook import foresee
 from .records import FILTER_STATE, LAGS, SMOOTH, Found, Given
 
 _GROSS = 1.5  # What an excused jump or a stuck reading counts as, over the band.
@@ -46,7 +46,7 @@ def run_filter(
 @compiled
 def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: Floats) -> None:
     reading, drive, is_stuck = given[Given.READING], given[Given.DRIVE], given[Given.STUCK] > 1
-    is_missing, band = np.isnan(reading), look_ahead(model, state, given)
+    is_missing, band = np.isnan(reading), foresee(model, state, given)
     error, away, distance = reading - band.value, reading - band.centre, reading - band.base
     sharp = 0.0 if is_missing else error / (band.above if error > 0 else band.below)
     far = 0.0 if is_missing else away / (band.over if away > 0 else band.under)
@@ -80,7 +80,7 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         shift, noise, since = faint.weigh(model, state, lean)
     state.blind = state.blind + 1 if is_stuck or is_missing else 0
     if adaptation and not state.blind:
-        habit.note(state, abs(sharp), abs(far), max(abs(shift), noise))
+        habit.note(state, band.leeway, abs(sharp), abs(far), max(abs(shift), noise))
         if not (model.wanders or state.settling):
             excuses.follow_level(state, distance, band.under, band.over, adaptation)
 
@@ -92,14 +92,13 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     limit = model.limits[int(error > 0)] / model.caution
     found[Found.ERROR] = 0.0 if state.settling else abs(deviations) / limit
     # Windows fill a gap with the reading before it, so a gap after a fault holds that fault.
-    found[Found.EXPLAINS] = _explains(
-        model, state, found, restarts or state.masked * state.blind > 0
-    )
+    is_gross = restarts or state.masked * state.blind > 0
+    found[Found.EXPLAINS] = _explains(model, found, band.leeway, is_gross)
 
 
 @compiled
-def _explains(model: Record, state: Record, found: Floats, is_gross: bool) -> bool:
+def _explains(model: Record, found: Floats, leeway: float, is_gross: bool) -> bool:
     """Tell whether a reading accounts for the surprise of the windows that hold it."""
-    sharp = abs(found[Found.SHARP]) * habit.leeway(state)  # Windows know the trained band.
+    sharp = abs(found[Found.SHARP]) * leeway  # Windows know the trained band.
     size = max(sharp, abs(found[Found.SHIFT]), found[Found.NOISE], _GROSS * is_gross)
     return bool(size > model.decisive or (model.decisive < SMOOTH and found[Found.ERROR] > _TAIL))

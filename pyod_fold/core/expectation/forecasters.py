@@ -15,7 +15,6 @@ from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, Found, Gi
 
 _ASTRAY = 25  # Times its range. No wandering takes a channel so far between two series.
 _WARM_UP_ROWS = 2048
-_RARE = 0.002  # The share of readings on each side that do not count as common.
 
 
 class Fitted(NamedTuple):
@@ -159,8 +158,7 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
     noise.fit_routine(models, errors / scale, errors, readings - models["level"][:, None], fewest)
     noise.fit_range(models, np.where(lone & faulty, np.nan, readings - line), profile, fewest == 1)
     if not is_driven:
-        usual = robust.quantiles(np.where(faulty, np.nan, readings - line), _RARE, 1 - _RARE)
-        models["usual"] = (usual * (models["drift"] == 0)).T
+        noise.fit_usual(models, np.where(faulty, np.nan, readings - line))
     models["first_band"] = np.where(models["drift"] == 0, _ASTRAY * models["widest"], np.inf)
     weights = fit.weights[:, MEMORY:]
     models["warm_up"] = _warm_up(

@@ -17,18 +17,18 @@ _TOO_MANY, _FEW = 0.05, 0.01
 
 
 @compiled
-def note(state: Record, sharp: float, far: float, faint: float) -> None:
+def note(state: Record, widening: float, sharp: float, far: float, faint: float) -> None:
     """Take in the size of a reading's evidence, over its limits. `far` is that from the level.
 
     A spell counts only once it is over, so a fault that goes on never widens the band.
     """
     state.lasting = max(0.0, state.lasting + (1.0 if faint > _NEAR else -0.1))
-    state.unneeded = 0 if max(sharp, faint) * leeway(state) > 1 else state.unneeded + 1
+    state.unneeded = 0 if max(sharp, faint) * widening > 1 else state.unneeded + 1
     healing = 1.0 if state.unneeded > _FORGOTTEN else _FEW if state.wear > _FREE else _TOO_MANY
     state.wear = max(0.0, state.wear - healing)
     if max(sharp, faint) > 1:
         state.spell, state.quiet = state.spell + 1, 0
-        state.is_gross |= far * min(leeway(state), MODEST) > MODEST
+        state.is_gross |= far * min(widening, MODEST) > MODEST
     elif state.spell and max(sharp, faint) < _NEAR:
         state.quiet += 1
         if state.quiet == APART:

@@ -32,11 +32,16 @@ class Outlook(NamedTuple):
     under: float
     """With `over`, the range about the centre."""
     over: float
+    leeway: float
+    """By how much habit has widened the band."""
 
 
 @compiled
-def look_ahead(model: Record, state: Record, given: Floats) -> Outlook:
-    """Forecast one row. The reading itself is used only to begin a wandering series from."""
+def foresee(model: Record, state: Record, given: Floats) -> Outlook:
+    """Forecast one row, and drop a memory that has run away.
+
+    The reading itself is used only to begin a wandering series from.
+    """
     drive, blur, leeway = given[Given.DRIVE], given[Given.BLUR], habit.leeway(state)
     base = model.level + (given[Given.PROFILE] if state.has_profile else 0.0)
     centre, variance = base + state.offset, memory.variance(model, state)
@@ -60,8 +65,8 @@ def look_ahead(model: Record, state: Record, given: Floats) -> Outlook:
         width *= faint.unrest(state)
     below = _reach(model, 0, width, scale, value - base)
     above = _reach(model, 1, width, scale, value - base)
-    level_width = level_scale * leeway
-    return Outlook(base, centre, value, variance, width, level_width, below, above, under, over)
+    widths = variance, width, level_scale * leeway
+    return Outlook(base, centre, value, *widths, below, above, under, over, leeway)
 
 
 @compiled

@@ -15,7 +15,9 @@ _TAIL = 0.05
 _FEWEST_IN_TAIL = 8
 _GAUSSIAN_EXCESS = 0.42  # The mean excess over the 95th percentile, in standard deviations.
 _PRIOR = 8  # How many readings that shape counts for.
-_REACH = 0.7  # Of the limit so far. Readings within it join those that set the next one.
+# Of the limit so far. Readings within these join those that set the next one. A heavy tail shows
+# in lone readings and a fault in neighbouring ones, so those must come nearer.
+_REACHES = np.array([0.7, 0.5])[:, None, None]
 _LEAST_MARGIN = 1.25
 
 
@@ -28,22 +30,20 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
     """
     present = ~np.isnan(values)
     crowd = np.where(present & ~lone, values, 0)
-    peaks = [np.fmax(maximum_filter1d(s * crowd, robust.APART + 1), s * values) for s in (-1, 1)]
     sides = [np.where(present, sign * values, -np.inf) for sign in (-1, 1)]
-    limits, reach = np.zeros_like(start), start.copy()
+    peaks = [maximum_filter1d(sign * crowd, robust.APART + 1) for sign in (-1, 1)]
+    limits, reaches = np.zeros_like(start), np.stack([start, start])
     joined, growing = np.full(len(values), -1), np.arange(len(values))
     while len(growing):
-        within = [
-            peak[growing] <= edge[:, None]
-            for peak, edge in zip(peaks, reach[growing].T, strict=True)
-        ]
-        joins = present[growing] & within[0] & within[1]
+        joins = present[growing]
+        for sizes, edges in zip((*sides, *peaks), np.hstack(reaches).T, strict=True):
+            joins &= sizes[growing] <= edges[growing, None]
         count = np.count_nonzero(joins, 1)
         for number, side in enumerate(sides):
             members = np.where(joins, side[growing], -np.inf)
             limits[growing, number] = _extrapolated(members, count, scale[growing], rarity)
-        limits = np.maximum(limits, np.maximum(reach, _LEAST_MARGIN * start))
-        reach = np.maximum(reach, _REACH * limits)
+        limits = np.maximum(limits, np.maximum(reaches[0], _LEAST_MARGIN * start))
+        reaches = np.maximum(reaches, _REACHES * limits)
         joined[growing], growing = (
             count,
             growing[(count != joined[growing]) & (count < present[growing].sum(1))],
