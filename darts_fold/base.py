@@ -1,8 +1,9 @@
 """The Darts adapter that all three scorers share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,17 @@ from sklearn.base import clone
 
 from pyod_fold.base import Detector
 from pyod_fold.core.recipes.base import Recipe
-from pyod_fold.monitoring.report import Expected, Report, joined
+from pyod_fold.monitoring.fitted import Fitted
+from pyod_fold.monitoring.report import Expected, Report, alarms_in, joined
 from pyod_fold.reading import Table
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
 
-from .series import component, to_table
+from .monitor import ScorerMonitor
+from .series import Series, check_pairing, component, listed, to_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
 
 
 class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
@@ -38,6 +39,8 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         The fitted detector or, with `component_wise`, one for each component.
     """
 
+    detectors_: list[Detector]
+
     def __init__(self, detector: Detector, component_wise: bool) -> None:
         # Darts widens labels by `window`, although these scores are already point-wise.
         super().__init__(is_univariate=not component_wise, window=1, window_agg=False)
@@ -51,6 +54,21 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     def fit_from_prediction(self, series: Series, pred_series: Series, **covariates: Any) -> Self:
         """Learn what a model's residuals normally look like."""
         return self._fit(series, pred_series, covariates)
+
+    def partial_fit(
+        self, series: Series, pred_series: Series | None = None, **covariates: Any
+    ) -> Self:
+        """Add to what is normal, as `pyod_fold.base.Detector.partial_fit` does."""
+        if not self._fit_called:
+            return self._fit(series, pred_series, covariates)
+        inputs, detectors = self._inputs(series, pred_series, covariates), []
+        for column, (fitted, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
+            detector = clone(fitted)  # So that a failure in one component changes none.
+            vars(detector).update(vars(fitted))
+            recipe = partial(self._recipe, detector, column, self._in_pipeline)
+            detectors.append(detector._partial_fit(tables, recipe))
+        self.detectors_ = detectors
+        return self
 
     def score(self, series: Series, **covariates: Series | None) -> Series:
         """Return the scores of a series, or a list of them for a list."""
@@ -85,8 +103,8 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         )
         for column, (detector, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
             marks = labels
-            if tables and labels is not None and isinstance(_listed(labels)[0], TimeSeries):
-                pairs = zip(_listed(labels), tables, strict=True)
+            if tables and labels is not None and isinstance(listed(labels)[0], TimeSeries):
+                pairs = zip(listed(labels), tables, strict=True)
                 marks = [
                     s.to_dataframe().loc[t.row_names].iloc[:, column % s.width] for s, t in pairs
                 ]
@@ -110,19 +128,44 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         return Expected(*map(joined, zip(*bands, strict=True)))
 
     def alarms(
-        self, series: Series, pred_series: Series | None = None, **covariates: Any
+        self, series: Series, pred_series: Series | None = None, **options: Any
     ) -> pd.DataFrame:
-        """Return one row per incident, as `pyod_fold.base.Detector.alarms` does."""
-        frames = [report.alarms() for report in self._reports(series, pred_series, covariates)]
+        """Return one row per alarm, as `pyod_fold.base.Detector.alarms` does.
+
+        The options are its rules, and covariates.
+        """
+        covariates, rules = _covariates_and_rules(options)
+        tables = self._read(series, pred_series, covariates)
+        frames = [alarms_in(table, self._fitted(), rules) for table in tables]
         return frames[0] if isinstance(series, TimeSeries) else joined(frames)
 
     def plot(
-        self, series: TimeSeries, pred_series: TimeSeries | None = None, **covariates: Any
+        self, series: TimeSeries, pred_series: TimeSeries | None = None, **options: Any
     ) -> "Figure":
         """Draw one series with its risk, the threshold and the alarms."""
         from pyod_fold.monitoring.plots import plot_report
 
-        return plot_report(*self._reports([series], pred_series, covariates))
+        covariates, rules = _covariates_and_rules(options)
+        (table,) = self._read([series], pred_series, covariates)
+        return plot_report(Report.with_alarms(table, self._fitted(), rules))
+
+    def monitor(
+        self,
+        history: TimeSeries | None = None,
+        learn: bool = True,
+        pred_series: TimeSeries | None = None,
+        **options: Any,
+    ) -> ScorerMonitor:
+        """Start raising a series' alarms live, as `pyod_fold.base.Detector.monitor` does.
+
+        `pred_series` is the history's. The options are the rules, and covariates.
+        """
+        fitted, (covariates, rules) = self._fitted(), _covariates_and_rules(options)
+        if isinstance(history, TimeSeries) or (history is not None and self._in_pipeline):
+            history = self._read(history, pred_series, covariates)[-1]
+        given = {name.removesuffix("_covariates"): each for name, each in covariates.items()}
+        known = (self.detectors_[0]._covariates([], 0) or {}) | given
+        return ScorerMonitor(fitted, known, history, learn, rules, self._in_pipeline)
 
     def stream(self) -> Stream:
         """Start scoring a series live."""
@@ -149,12 +192,12 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         return {**self.detector.get_params(deep=False), "component_wise": self.component_wise}
 
     def _fit(self, series: Series, predictions: Series | None, covariates: dict[str, Any]) -> Self:
-        names = list(_listed(series)[0].components)
-        inputs = self._split(_tables(series, predictions, names, covariates))
+        names = list(listed(series)[0].components)
+        inputs = self._split(to_tables(series, predictions, names, covariates))
         in_pipeline, detectors = predictions is not None, [clone(self.detector) for _ in inputs]
         for column, (detector, tables) in enumerate(zip(detectors, inputs, strict=True)):
             detector._fit(tables, partial(self._recipe, detector, column, in_pipeline))
-        self.detectors_: list[Detector] = detectors
+        self.detectors_ = detectors
         self._names, self._in_pipeline = names, in_pipeline
         self.width_trained_on, self._fit_called = len(names), True
         return self
@@ -178,24 +221,33 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         ]
         return scores[0] if isinstance(series, TimeSeries) else scores
 
+    def _fitted(self) -> Fitted:
+        self._check_fit_called()
+        detectors, first = self.detectors_, self.detectors_[0]
+        return Fitted(
+            [each._model for each in detectors],
+            [each.threshold_ for each in detectors],
+            [each._archive for each in detectors],
+            replace(first._layout, names=list(self._names)),
+            first.verbose,
+        )
+
     def _reports(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
     ) -> list[Report]:
-        inputs = self._inputs(series, predictions, covariates)
-        reports = [d.reports(tables) for d, tables in zip(self.detectors_, inputs, strict=True)]
-        return [Report.side_by_side(each) for each in zip(*reports, strict=True)]
+        return Report.of_scores(self._read(series, predictions, covariates), self._fitted())
+
+    def _read(
+        self, series: Series, predictions: Series | None, covariates: dict[str, Any]
+    ) -> list[Table]:
+        self._check_fit_called()
+        check_pairing(self._in_pipeline, predictions)
+        return self.detectors_[0]._read(to_tables(series, predictions, self._names, covariates))
 
     def _inputs(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
     ) -> list[Any]:
-        self._check_fit_called()
-        if self._in_pipeline != (predictions is not None):
-            raise ValueError(
-                f"{self} was fitted {'with' if self._in_pipeline else 'without'} predictions, and "
-                "must be used the same way: pair fit with score, and fit_from_prediction (which "
-                "anomaly models call) with score_from_prediction or pred_series=."
-            )
-        return self._split(_tables(series, predictions, self._names, covariates))
+        return self._split(self._read(series, predictions, covariates))
 
     def _split(self, tables: list[Table]) -> list[list[Table]]:
         """Return each detector's tables."""
@@ -226,34 +278,6 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         self.__dict__.update(attributes)
 
 
-def _listed(series: Any) -> list[Any]:
-    return [series] if isinstance(series, TimeSeries) else list(series)
-
-
-def _tables(
-    series: Series, predictions: Series | None, names: list[str], covariates: dict[str, Any]
-) -> list[Table]:
-    if unknown := covariates.keys() - {"past_covariates", "future_covariates"}:
-        raise TypeError(f"Unknown arguments {unknown}: only past_covariates and future_covariates.")
-    actuals = _listed(series)
-
-    def matched(name: str, given: Any) -> list[Any]:
-        if given is None or (isinstance(given, TimeSeries) and name != "pred_series"):
-            return [given] * len(actuals)
-        if len(listed := _listed(given)) != len(actuals):
-            raise ValueError(
-                f"Got {len(actuals)} series but {len(listed)} {name}. Pass one for each."
-            )
-        return listed
-
-    known = {
-        name.removesuffix("_covariates"): matched(name, given)
-        for name, given in covariates.items()
-        if given is not None
-    }
-    return [
-        to_table(one, prediction, names, {kind: each[number] for kind, each in known.items()})
-        for number, (one, prediction) in enumerate(
-            zip(actuals, matched("pred_series", predictions), strict=True)
-        )
-    ]
+def _covariates_and_rules(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    covariates = {name: value for name, value in options.items() if name.endswith("_covariates")}
+    return covariates, {name: value for name, value in options.items() if name not in covariates}

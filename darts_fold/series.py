@@ -1,7 +1,8 @@
 """Darts series as the tables that detectors read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from darts import TimeSeries
@@ -13,6 +14,8 @@ from pyod_fold.reading.numeric_stamps import count_ticks
 from pyod_fold.reading.table import checked
 
 from .pipeline import residuals
+
+Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
 
 
 def to_table(
@@ -45,11 +48,8 @@ def to_table(
 
 def component(table: Table, column: int) -> Table:
     """Narrow a table to one component. A backbone still reads them all."""
-    rows = table.rows
-    inputs = rows.values if rows.inputs is None else rows.inputs
-    narrowed = replace(rows, values=rows.values[:, [column]], inputs=inputs)
     layout = replace(table.layout, names=[table.layout.names[column]])
-    return replace(table, rows=narrowed, layout=layout)
+    return replace(table, rows=table.rows.channel(column), layout=layout)
 
 
 def column_order(series: TimeSeries, names: list[str]) -> list[int] | slice:
@@ -66,3 +66,48 @@ def _point_values(series: TimeSeries) -> Floats:
     samples = series.all_values(copy=False)
     values = samples[..., 0] if series.is_deterministic else np.median(samples, axis=2)
     return np.asarray(values, dtype=float)
+
+
+def check_pairing(in_pipeline: bool, predictions: Series | None) -> None:
+    """Refuse predictions where a scorer was fitted without any, and their absence otherwise."""
+    if in_pipeline != (predictions is not None):
+        raise ValueError(
+            f"The scorer was fitted {'with' if in_pipeline else 'without'} predictions, and "
+            "must be used the same way: pair fit with score, and fit_from_prediction (which "
+            "anomaly models call) with score_from_prediction or pred_series=."
+        )
+
+
+def listed(series: Any) -> list[Any]:
+    """Return one series, or several, as a list."""
+    return [series] if isinstance(series, TimeSeries) else list(series)
+
+
+def to_tables(
+    series: Series, predictions: Series | None, names: list[str], covariates: dict[str, Any]
+) -> list[Table]:
+    """Pair each series with its prediction and its covariates, and read it."""
+    if unknown := covariates.keys() - {"past_covariates", "future_covariates"}:
+        raise TypeError(f"Unknown arguments {unknown}: only past_covariates and future_covariates.")
+    actuals = listed(series)
+
+    def matched(name: str, given: Any) -> list[Any]:
+        if given is None or (isinstance(given, TimeSeries) and name != "pred_series"):
+            return [given] * len(actuals)
+        if len(several := listed(given)) != len(actuals):
+            raise ValueError(
+                f"Got {len(actuals)} series but {len(several)} {name}. Pass one for each."
+            )
+        return several
+
+    known = {
+        name.removesuffix("_covariates"): matched(name, given)
+        for name, given in covariates.items()
+        if given is not None
+    }
+    return [
+        to_table(one, prediction, names, {kind: each[number] for kind, each in known.items()})
+        for number, (one, prediction) in enumerate(
+            zip(actuals, matched("pred_series", predictions), strict=True)
+        )
+    ]

@@ -4,7 +4,19 @@ from .comparison import compare
 from .cyfa import CyFA, SpectralCyFA
 from .fleet import score_fleet
 from .fold import FOLD
+from .monitoring.alarm import Alarm
+from .monitoring.monitor import Monitor
 from .registration import register
 from .stream import Stream
 
-__all__ = ["FOLD", "CyFA", "SpectralCyFA", "Stream", "compare", "register", "score_fleet"]
+__all__ = [
+    "FOLD",
+    "Alarm",
+    "CyFA",
+    "Monitor",
+    "SpectralCyFA",
+    "Stream",
+    "compare",
+    "register",
+    "score_fleet",
+]

@@ -14,11 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 from . import parameters
 from .confidence import Confidence
 from .core import scoring
-from .core import threshold as rules
+from .core import threshold as thresholds
+from .core.archive import Archive
 from .core.data.rows import Floats, Ints, Rows
-from .core.fit import fit
+from .core.data.spacing import Spacing
+from .core.fit import Settings, fit
+from .core.intake import Intake
 from .core.recipes.base import Recipe
-from .monitoring.report import Expected, Report, joined
+from .monitoring.fitted import Fitted
+from .monitoring.monitor import Monitor
+from .monitoring.report import Expected, Report, alarms_in, joined
 from .reading import Table, is_many, read, read_training
 from .saving import pack, unpack
 from .stream import Stream
@@ -32,17 +37,18 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     Data is an array of shape (rows,) or (rows, channels), a Series, a DataFrame, or a list of
     them. Timestamps may be the index or a column. Results for a list are joined end to end.
+    With timestamps, a length in rows can be given as a duration, such as "10min".
 
     Parameters
     ----------
     time_column : column name, list of names or None
         The clock: one column, or a date and a time-of-day column. [] says that no column is one.
         None takes a time index, or else a column that is beyond doubt a clock.
-    window_size : int or "auto"
+    window_size : int, duration or "auto"
         The longest window, from 8 to 4,096 rows. Training needs four times as many.
-    lookahead : int or "auto"
+    lookahead : int, duration or "auto"
         The most later rows that a score may depend on. 0 is strictly causal, and less accurate.
-    adaptation : int, "auto" or None
+    adaptation : int, duration, "auto" or None
         A modest change that lasts this many rows becomes the new normal. None never adapts.
     contamination : "auto", float or PyThresh object
         "auto" is the method's own label-free threshold. The others mean what they do in PyOD.
@@ -108,11 +114,40 @@ class Detector(BaseDetector):  # type: ignore[misc]
         """
         return self._fit(X, self._recipe)
 
-    def _fit(self, X: Any, recipe: Callable[[list[Table]], Recipe]) -> Self:
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add `X` to what is normal, without being given the earlier rows again. `y` is ignored.
+
+        A detector keeps up to 16,384 of those rows, and fits on them and `X`. `decision_scores_`
+        and `labels_` then cover the kept rows, followed by those of `X`.
+        """
+        return self._partial_fit(X, self._recipe)
+
+    def _partial_fit(self, X: Any, recipe: Callable[[list[Table]], Recipe]) -> Self:
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, recipe)
+        if self._archive is None:
+            raise ValueError(
+                "This detector was saved by pyod-fold 0.1.0, which kept no training rows to add "
+                "to. Call fit once, and partial_fit from then on."
+            )
+        more = self._read(X)
+        kept = [Table.of(rows, self._layout) for rows in self._archive.series]
+        if scoring.follows_on(self._model, kept[-1].rows, more[0].rows):
+            more[0] = more[0].following(kept.pop().rows)
+        longer = None if self._archive.is_whole else self._model.intake
+        return self._fit(kept + more, recipe, longer)
+
+    def _settings(self, tables: list[Table]) -> Settings:
+        return parameters.settings(self.__dict__, Spacing.fit([table.rows for table in tables]))
+
+    def _fit(
+        self, X: Any, recipe: Callable[[list[Table]], Recipe], longer: Intake | None = None
+    ) -> Self:
         parameters.check(self.__dict__, self._rules)
         tables = read_training(X, self.time_column)
-        settings = parameters.settings(self.__dict__)
-        model, scores, threshold = fit(recipe(tables), self._rows(tables), settings)
+        series = self._rows(tables)
+        model, scores, threshold = fit(recipe(tables), series, self._settings(tables), longer)
+        archive = Archive.of(series, [each > threshold for each in scores], not longer)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
 
         thresholder = None
@@ -128,6 +163,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         self.__dict__.update(
             cut,
             _model=model,
+            _archive=archive,
             _layout=tables[0].layout,
             _classes=2,
             _mu=float(restored.mean()),
@@ -143,7 +179,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """Return one finite score per row. Higher is more anomalous."""
         tables = self._read(X)
-        found = scoring.scores(self._model, self._rows(tables), self.verbose)
+        found = scoring.scores(self._model, [table.rows for table in tables], self.verbose)
         scores = [table.restore(each) for table, each in zip(tables, found, strict=True)]
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
@@ -198,19 +234,21 @@ class Detector(BaseDetector):  # type: ignore[misc]
         else:
             scores = self.decision_scores_ if data is None else self.decision_function(data)
             if labels is not None:
-                threshold = rules.labelled_threshold(
+                threshold = thresholds.labelled_threshold(
                     scores, np.hstack(labels) if is_many(data) else labels
                 )
             else:
                 parameters.check({"false_alarms": false_alarms}, {"false_alarms": parameters.SHARE})
                 windows = len(scores) / self.window_size_ if data is None else np.inf
-                threshold = rules.budget_threshold(scores, false_alarms or 0, windows)
+                threshold = thresholds.budget_threshold(scores, false_alarms or 0, windows)
         self.__dict__.update(_cut(self.decision_scores_, float(threshold), None))
         return self
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Return each channel's part in each score. A row's parts add up to its score."""
-        frames = [report.explanation() for report in self.reports(X)]
+        frames = [
+            report.explanation() for report in Report.of_scores(self._read(X), self._fitted())
+        ]
         return joined(frames) if is_many(X) else frames[0]
 
     def expected(self, X: Any) -> Expected[pd.DataFrame]:
@@ -219,49 +257,58 @@ class Detector(BaseDetector):  # type: ignore[misc]
         `.value`, `.low` and `.high` are shaped like the data. A reading outside that band is a
         plain fault.
         """
-        bands = [report.expected() for report in self.reports(X)]
+        bands = [report.expected() for report in Report.of_scores(self._read(X), self._fitted())]
         return Expected(*map(joined, zip(*bands, strict=True))) if is_many(X) else bands[0]
 
-    def alarms(self, X: Any) -> pd.DataFrame:
-        """Return one row per incident, in the data's own timestamps or row labels.
+    def alarms(self, X: Any, **rules: Any) -> pd.DataFrame:
+        """Return one row per alarm, as a monitor that does not learn would raise them.
 
-        The columns are `start` and `end` (included); `raised_at`, the row whose arrival made it
-        clear; `peak`, the highest score; `severity`, the peak over the threshold; `channels`, the
-        responsible ones, most responsible first; `kind`; and the leading channel's `actual` and
-        `expected` values at the peak.
+        The columns are `start` and `end` (included), in the data's own timestamps or row labels;
+        `raised_at`, the row whose arrival made it clear; `peak`, the highest score; `severity`,
+        the peak over the threshold; `channels`, the responsible ones, most responsible first;
+        `kind`; the leading channel's `actual` and `expected` values at its peak; and `outcome`.
+
+        The rules are `direction` ("high" or "low"), `min_change` (in the data's units) and
+        `min_duration` (rows, or a duration): each one value, or a dict by channel.
         """
-        frames = [report.alarms() for report in self.reports(X)]
+        frames = [alarms_in(table, self._fitted(), rules) for table in self._read(X)]
         return joined(frames) if is_many(X) else frames[0]
 
-    def plot(self, X: Any) -> "Figure":
+    def plot(self, X: Any, **rules: Any) -> "Figure":
         """Return a figure of one series with its expected band, its risk and its alarms."""
         if is_many(X) and len(X) > 1:
             raise ValueError(f"plot draws one series, and got {len(X)}. Call it for each.")
         from .monitoring.plots import plot_report
 
-        return plot_report(self.reports(X)[0])
+        return plot_report(self.reports(X, **rules)[0])
 
     def stream(self) -> Stream:
         """Start scoring a series live."""
         check_is_fitted(self)
         return Stream(self._model, self._layout, self._covariates([], 0))
 
-    def reports(self, X: Any) -> list[Report]:
+    def monitor(self, history: Any = None, learn: bool = True, **rules: Any) -> Monitor:
+        """Start raising a series' alarms live. The rules are those of `alarms`.
+
+        `history` is the rows just before, so that the first ones to come are judged in full.
+        With `learn`, the monitor learns from quiet rows and from events that keep coming back.
+        """
+        return Monitor(self._fitted(), self._covariates([], 0), history, learn, rules)
+
+    def reports(self, X: Any, **rules: Any) -> list[Report]:
         """Score each series once, for callers that want its alarms, explanation and plot."""
-        tables = self._read(X)
-        outputs = scoring.outputs(self._model, self._rows(tables), self.verbose)
-        limits = self.threshold_, self.lookahead_, self.window_size_
-        return [
-            Report.of(table, output, lambda scores: self._label(scores) > 0, *limits)
-            for table, output in zip(tables, outputs, strict=True)
-        ]
+        return [Report.with_alarms(table, self._fitted(), rules) for table in self._read(X)]
+
+    def _fitted(self) -> Fitted:
+        check_is_fitted(self)
+        return Fitted([self._model], [self.threshold_], [self._archive], self._layout, self.verbose)
 
     def _read(self, X: Any) -> list[Table]:
         check_is_fitted(self)
         tables = read(X, self._layout)
         for table in tables:
             self._model.intake.spacing.check(table.rows)
-        return tables
+        return [replace(t, rows=rows) for t, rows in zip(tables, self._rows(tables), strict=True)]
 
     def _label(self, scores: Floats) -> Ints:
         if self._thresholder is None:

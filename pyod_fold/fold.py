@@ -167,7 +167,7 @@ class FOLD(Detector):
         if is_darts(self.backbone):
             return darts_fold("backbone").prepare(self.backbone, tables[0], self._rows(tables))
         width = tables[0].rows.width
-        context = int(self.window_size) if is_number(self.window_size) else None
+        context = self._settings(tables).window
         return Pretrained(Module.freeze(self.backbone, width, context))
 
     def _covariates(self, tables: list[Table], position: int) -> Any:
@@ -176,6 +176,8 @@ class FOLD(Detector):
         own = tables[position].rows.covariates if tables else None
         given = {}
         for kind, value in (self.covariates or {}).items():
+            if own and kind in own:
+                continue
             if isinstance(value, list | tuple) and len(value) != max(len(tables), 1):
                 raise ValueError(
                     f"covariates[{kind!r}] holds {len(value)} series, but the data holds "

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 
+from .core.data.spacing import Spacing
 from .core.fit import MOST_LOOKAHEAD, SHORTEST_WINDOW, Settings
 
 LONGEST_WINDOW = 4096
@@ -38,7 +42,7 @@ def whole(low: int, high: float = math.inf) -> Rule:
 
 def is_number(value: Any, kind: type = Real) -> bool:
     """Tell a number from anything else, True and False included."""
-    return isinstance(value, kind) and not isinstance(value, bool)
+    return isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
 
 
 def _names_columns(value: Any) -> bool:
@@ -46,6 +50,25 @@ def _names_columns(value: Any) -> bool:
     return len(names) <= 2 and all(
         isinstance(name, str | tuple) or is_number(name) for name in names
     )
+
+
+def as_duration(value: Any) -> timedelta | None:
+    """Return text such as "10min", or any library's span of time, as a duration. Else None."""
+    has_unit = isinstance(value, str) and any(map(str.isalpha, value))
+    if has_unit or isinstance(value, timedelta | np.timedelta64 | pd.offsets.Tick):
+        with suppress(ValueError):
+            if (duration := pd.Timedelta(value)) >= timedelta(0):
+                return duration
+    return None
+
+
+def in_rows(name: str, value: Any, rule: Rule, spacing: Spacing) -> int | None:
+    """Return a number of rows or a duration as rows, and anything else as None."""
+    if (duration := as_duration(value)) is None:
+        return int(value) if is_number(value) else None
+    if not rule.accepts(rows := spacing.rows_in(duration, name)):
+        raise ValueError(f"{name} must be {rule.wording}; got {value!r}, which is {rows} rows.")
+    return rows
 
 
 def _is_device(value: Any) -> bool:
@@ -59,11 +82,12 @@ def _is_device(value: Any) -> bool:
 AUTO = one_of("auto")
 NOT_NEGATIVE = Rule("a number from 0 up", lambda value: is_number(value) and 0 <= value < math.inf)
 SHARE = Rule("a number in (0, 0.5]", lambda value: is_number(value) and 0 < value <= 0.5)
+DURATION = Rule("a duration such as '10min'", lambda value: as_duration(value) is not None)
 COMMON = {
     "time_column": one_of(None) | Rule("a column's name, or a list of up to two", _names_columns),
-    "window_size": AUTO | whole(SHORTEST_WINDOW, LONGEST_WINDOW),
-    "lookahead": AUTO | whole(0, MOST_LOOKAHEAD),
-    "adaptation": one_of("auto", None) | whole(16),
+    "window_size": AUTO | whole(SHORTEST_WINDOW, LONGEST_WINDOW) | DURATION,
+    "lookahead": AUTO | whole(0, MOST_LOOKAHEAD) | DURATION,
+    "adaptation": one_of("auto", None) | whole(16) | DURATION,
     "contamination": AUTO | SHARE | Rule("a PyThresh object", lambda value: hasattr(value, "eval")),
     "device": AUTO | Rule("an available torch device with float64, such as 'cpu'", _is_device),
     "random_state": one_of(None)
@@ -87,11 +111,11 @@ def pick_device(wanted: Any) -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def settings(parameters: dict[str, Any]) -> Settings:
+def settings(parameters: dict[str, Any], spacing: Spacing) -> Settings:
     """Translate checked parameters for the core."""
 
     def given(name: str) -> int | None:
-        return int(parameters[name]) if is_number(parameters[name]) else None
+        return in_rows(name, parameters[name], COMMON[name], spacing)
 
     seed = parameters["random_state"]
     if isinstance(seed, np.random.RandomState):  # Read, not drawn from: parameters never change.

@@ -1,5 +1,6 @@
 """Live scoring."""
 
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +17,12 @@ class Stream:
     """Scores one series as its rows arrive, in constant memory. Get one from `detector.stream()`.
 
     Joined together, the scores equal those of `decision_function`, however the rows are split.
-    Each comes `lookahead_` rows late. A stream can be pickled at any point and resumed, and a
-    later refit of its detector does not affect it.
+    Each comes `lookahead_` rows late. Threads can share a stream, it can be pickled at any point
+    and resumed, and a later refit of its detector does not affect it.
     """
 
     def __init__(self, model: Model, layout: Layout, covariates: Any) -> None:
+        self._lock = threading.Lock()
         self._live: Live | None = Live.start(model)
         self._latest: int | None = None
         self._layout = layout
@@ -33,6 +35,17 @@ class Stream:
         A row is a number, a sequence of one value per channel, or a dict or Series by name.
         If any row is rejected, the stream is left as it was.
         """
+        with self._lock:
+            return self._update(rows)
+
+    def flush(self) -> Floats:
+        """End the series, and return the scores that were still waiting for later rows."""
+        with self._lock:
+            scores = np.empty(0) if self._live is None else self._live.finish()
+            self._live = None
+        return scores
+
+    def _update(self, rows: Any) -> Floats:
         if self._live is None:
             raise ValueError(
                 "This stream ended with flush(). Start another with detector.stream()."
@@ -43,12 +56,6 @@ class Stream:
         latest = self._latest_after(table)
         self._live, scores = self._live.update(replace(table.rows, covariates=self.covariates))
         self._latest = latest
-        return scores
-
-    def flush(self) -> Floats:
-        """End the series, and return the scores that were still waiting for later rows."""
-        scores = np.empty(0) if self._live is None else self._live.finish()
-        self._live = None
         return scores
 
     def _latest_after(self, table: Table) -> int | None:
@@ -67,7 +74,8 @@ class Stream:
         return int(times[-1])
 
     def __getstate__(self) -> dict[str, Any]:
-        return pack(vars(self))
+        with self._lock:
+            return pack({name: value for name, value in vars(self).items() if name != "_lock"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unpack(state))
+        vars(self).update(unpack(state), _lock=threading.Lock())

@@ -55,7 +55,7 @@ def test_quickstart_on_a_csv_leaves_its_labels_out(run, tmp_path, sep, timed):
 
 
 def test_monitoring(run):
-    assert run("monitoring.py").count("alarm for") == 3
+    assert run("monitoring.py").count("ongoing") == 3
 
 
 def test_darts_pipeline(run):

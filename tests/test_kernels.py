@@ -12,11 +12,12 @@ from pyod_fold.core.backbones.probe import Probe
 from pyod_fold.core.data.paa import paa, window_paa
 from pyod_fold.core.data.rows import Rows
 from pyod_fold.core.data.windows import Windows
-from pyod_fold.core.expectation.evidence import Evidence
+from pyod_fold.core.expectation.evidence import Evidence, summarise
+from pyod_fold.core.expectation.records import Found
+from pyod_fold.core.expectation.sensors import SENSOR, Health
 from pyod_fold.core.flags import Flagging
 from pyod_fold.core.model import Model
 from pyod_fold.core.risk import Dynamics
-from pyod_fold.core.statistics import Moments
 from pyod_fold.core.stress.calibration import calibrate
 from pyod_fold.core.stress.term import Grid, Term, Weight
 from pyod_fold.core.training import Training
@@ -150,19 +151,11 @@ def test_the_papers_threshold():
     assert threshold.peak_threshold(np.split(scores, [400]), 4) == pytest.approx(1.05 * 990)
 
 
-def test_a_linear_backbone_can_be_updated_from_its_moments():
-    windows, usable = training_on(waves(600, 2)).sample(40, 500)
-    centred = windows.values - windows.values[..., :32].mean(-1, keepdim=True)
-    first, second = map(Moments.of, centred.split(300, 2), usable.split(300, 2))
-    whole = Linear.solve(Moments.of(centred, usable), 32)
-    torch.testing.assert_close(Linear.solve(first + second, 32).weights, whole.weights)
-    assert not torch.allclose(Linear.solve(first, 32).weights, whole.weights, atol=1e-3)
-
-
 def test_doubtful_evidence_outlasts_its_onset_only_where_windows_bear_it_out():
+    found, health = np.zeros((len(Found), 1, 100)), np.zeros((len(Health), 1, 100))
+    found[Found.SHARP], found[Found.MASKED] = 2, np.arange(1, 101)
     evidence, windows = torch.zeros(1, len(Evidence), 1, 100), torch.zeros(1, 1, 100).double()
-    evidence[0, Evidence.PLAIN], evidence[0, Evidence.MASKED] = 2, torch.arange(1, 101)
-    evidence[0, Evidence.PLAIN, 0, 90], windows[..., 50:60] = 5, 0.5
-    risk, at_once, _ = Flagging(1, 0).risk(windows, windows, evidence)
+    found[Found.SHARP, 0, 90], windows[..., 50:60] = 5, 0.5
+    summarise(found, health, found[0], np.ones(1, SENSOR), np.zeros(1, bool), evidence[0].numpy())
+    risk = Flagging(1, 0).risk(windows, windows, evidence)
     assert (risk.ravel() > 1).nonzero().ravel().tolist() == [*range(8), *range(50, 60), 90]
-    assert at_once.ravel().nonzero().ravel().tolist() == [*range(8), 90]

@@ -12,13 +12,17 @@ from .data.rows import Mask, Rows
 from .data.spacing import Pauses
 from .expectation.events import restlessness
 from .expectation.evidence import Evidence, Kind
-from .expectation.fit import fit_expectation
+from .expectation.fit import Prior, fit_expectation
 from .expectation.model import Expectation
 from .expectation.robust import MOST_FAULTY
 
 
 def expect(
-    series: Sequence[Rows], batches: list[Batch], pauses: list[Pauses], adaptation: int
+    series: Sequence[Rows],
+    batches: list[Batch],
+    pauses: list[Pauses],
+    adaptation: int,
+    prior: Prior | None,
 ) -> tuple[Expectation, list[Tensor]]:
     """Fit an expectation that takes its own training rows for normal, bar a few faults."""
 
@@ -26,7 +30,8 @@ def expect(
         each = zip(batches, pauses, strict=True)
         return [expectation.advance(expectation.start(1), *own, adaptation)[1] for own in each]
 
-    expectation = fit_expectation(series, np.concatenate([each.steps[0] for each in pauses]))
+    steps = np.concatenate([each.steps[0] for each in pauses])
+    expectation = fit_expectation(series, steps, prior)
     evidence = judged(expectation)
     for _ in range(2):  # Wider bands can bring out what masking hid.
         (joined,) = torch.cat(evidence, -1)

@@ -1,5 +1,6 @@
 """Run a model along a batch of series. Batch and live scoring differ only in their steps' size."""
 
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .causal import Causal
 from .data import ragged
 from .data.batch import Batch
 from .data.block import Block
@@ -36,10 +38,11 @@ class State:
     """The fold equation's state after the settled rows, of shape (series, 2 * channels)."""
     risk: Tensor
     """The windows' last settled risks, which wait for their surroundings or serve as others'."""
+    causal: Causal | None = None
 
     @classmethod
-    def start(cls, model: Model, series: int = 1) -> Self:
-        """Stand before the first row of each series."""
+    def start(cls, model: Model, series: int = 1, is_causal: bool = False) -> Self:
+        """Stand before the first row of each series. Only alarms need the causal risk."""
         terms = [
             TermState.start(term, model.adaptation, model.view_lookahead, series)
             for term in model.terms
@@ -55,6 +58,7 @@ class State:
             stress,
             z,
             z.new_zeros(*z.shape, 2 * model.reach),
+            Causal.start(model, series) if is_causal else None,
         )
 
     @cached_property
@@ -68,9 +72,19 @@ class State:
         return self.model.next_windows(self.seen)
 
 
-@torch.inference_mode()
 def step(state: State, batch: Batch) -> tuple[State, Output]:
     """Take in the next rows of each series, and return those that are now final."""
+    *_, stepped = stages(state, batch)
+    assert stepped
+    return stepped[:2]
+
+
+@torch.inference_mode()
+def stages(state: State, batch: Batch) -> Iterator[tuple[State, Output, Tensor | None] | None]:
+    """Take a `step` a term at a time, so that a caller can spread its work.
+
+    The last stage yields its result, with the new rows' causal risk if the state follows that.
+    """
     model, expectation, block = state.model, state.expectation, state.history
     if batch.values.shape[-1]:
         expectation, fresh = model.intake.advance(expectation, batch, block)
@@ -78,7 +92,12 @@ def step(state: State, batch: Batch) -> tuple[State, Output]:
     next_windows = model.next_windows(block.stops)
     before = model.settled(state.next_windows, state.seen)
     settled = block.stops if batch.ends else model.settled(next_windows, block.stops)
-    terms, stress = _gather_stress(state, block, next_windows, before, batch.ends)
+    causal, newest = state.causal and state.causal.with_room(batch.values.shape[-1]), None
+    terms, stress = yield from _gather_stress(
+        state, block, next_windows, before, batch.ends, causal
+    )
+    if causal:
+        causal, newest = causal.advance(model, batch.lengths)
 
     ready, reach = ragged.shared(settled - before), model.reach
     stress_now = ragged.zero_beyond(stress[..., : ragged.most(ready)], ready)
@@ -86,33 +105,42 @@ def step(state: State, batch: Batch) -> tuple[State, Output]:
     risk = torch.cat([state.risk, ragged.zero_beyond(risk, ready)], -1)
     history = block.cut(ragged.shared(batch.lengths), model.history)
     pending, kept = ragged.take(stress, ready, model.pending), ragged.take(risk, ready, 2 * reach)
-    moved = State(model, expectation, history, terms, pending.clone(), z, kept.clone())
+    moved = State(model, expectation, history, terms, pending.clone(), z, kept.clone(), causal)
 
     first = np.maximum(before - reach, 0)
     lengths = (settled if batch.ends else np.maximum(settled - reach, 0)) - first
     output = _output(model, block, risk, before - 2 * reach)
-    return moved, output.cut(ragged.shared(first - before + 2 * reach), lengths)
+    yield moved, output.cut(ragged.shared(first - before + 2 * reach), lengths), newest
 
 
 def _gather_stress(
-    state: State, block: Block, next_windows: Ints, settled: Ints, ends: bool
-) -> tuple[list[TermState], Tensor]:
+    state: State, block: Block, next_windows: Ints, settled: Ints, ends: bool, causal: Causal | None
+) -> Generator[None, None, tuple[list[TermState], Tensor]]:
     """Add what each term sees in the windows that the new rows complete."""
     model, terms, firsts = state.model, list(state.terms), state.next_windows
     stress = torch.nn.functional.pad(state.stress, (0, len(block) - model.history + model.pending))
     counts, rows = next_windows - firsts, model.first_rows(firsts) - settled
     speaks = next_windows > model.next_windows(0 * settled) if ends else counts
-    for number in np.flatnonzero(speaks.any(1)).tolist():
+    for number, has_windows in enumerate(speaks.sum(1).tolist()):
+        yield
+        if not has_windows:
+            continue
         term, first, count = (
             model.terms[number],
             ragged.shared(firsts[number]),
             ragged.shared(counts[number]),
         )
-        terms[number], spread = terms[number].advance(
+        terms[number], spread, measured = terms[number].advance(
             term, model.adaptation, block, first, count, ends
         )
         shares = term.weight.shares.to(stress.device)
         ragged.add_at(stress, ragged.shared(rows[number]), spread[:, None], shares)
+        if causal and measured:
+            last_rows = ragged.shared(firsts[number] * term.grid.stride - 1 - state.seen)
+            newest = measured.causal(term, count, model.window, model.flagging is not None)
+            ragged.add_at(
+                causal.stress[:, :, : newest.shape[1]], last_rows, newest[:, None], shares
+            )
     return terms, stress
 
 
@@ -121,11 +149,7 @@ def _output(model: Model, block: Block, risk: Tensor, first_rows: Ints) -> Outpu
     firsts, width = ragged.shared(first_rows - block.first_rows), risk.shape[-1]
     times, evidence = (ragged.take(part, firsts, width) for part in (block.times, block.evidence))
     risk, unexplained = risk.chunk(2, 1)
-    at_once, kind = torch.zeros_like(risk), evidence[:, Evidence.KIND].byte()
     if model.flagging:
-        risk, at_once, kind = model.flagging.risk(risk, unexplained, evidence)
+        risk = model.flagging.risk(risk, unexplained, evidence)
     band = model.intake.expectation.in_user_units(evidence[:, : Evidence.PLAIN]).unbind(1)
-    resumed = evidence[:, Evidence.RESUMED, 0] > 0
-    return Output(
-        np.full(len(risk), width), times, resumed, risk, unexplained, at_once, kind, *band
-    )
+    return Output(np.full(len(risk), width), times, risk, unexplained, *band)

@@ -10,7 +10,7 @@ import torch
 from . import scoring
 from .data.rows import Floats, Rows
 from .flags import Flagging
-from .intake import Replay
+from .intake import Intake, Replay
 from .model import Model
 from .output import Output
 from .recipes.base import Recipe
@@ -45,16 +45,18 @@ class Fitted(NamedTuple):
     threshold: float
 
 
-def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
-    """Fit `recipe` on training series."""
+def fit(
+    recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
+) -> Fitted:
+    """Fit `recipe` on training series. `longer` knew earlier rows, of which some are gone."""
     rows = sum(map(len, series))
     if rows < FEWEST_ROWS:
         raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
     adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
     options = recipe.reads_user_units, adaptation, settings.device, settings.seed, settings.verbose
-    training = Training(series, *options)
+    training = Training(series, *options, longer)
     if mended := training.mended():
-        training = Training(mended, *options)
+        training = Training(mended, *options, longer)
     window = _window(recipe, training, settings.window)
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
@@ -80,7 +82,7 @@ def fit(recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Fitted:
         model = replace(model, flagging=flagging, lookahead=lookahead + reach)
         evidence = (block.evidence.cpu() for block in training.blocks)  # As outputs are.
         outputs = [
-            replace(each, risk=flagging.risk(each.risk, each.unexplained, own).risk)
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
             for each, own in zip(outputs, evidence, strict=True)
         ]
     if mended:

@@ -50,12 +50,16 @@ class Intake:
     ) -> tuple[ExpectationState, Block]:
         """Take in a batch whose rows follow those of `before`."""
         pauses = pauses_in(batch, self.spacing, before)
-        state, evidence = self.expectation.advance(state, batch, pauses, self.adaptation)
+        if (evidence := batch.evidence) is None:
+            state, evidence = self.expectation.advance(state, batch, pauses, self.adaptation)
         return state, self.block(batch, before, pauses, evidence)
 
     def block(self, batch: Batch, before: Block, pauses: Pauses, evidence: Tensor) -> Block:
         """Standardise a batch that has been judged."""
         values, missing = self.scaler.transform(batch.values, before.values)
+        if not self.spacing.loses_rows and (lost := (pauses.steps > 1) & ~pauses.breaks).any():
+            # To a window, the rows on either side of a lost one are a jump in every cycle.
+            evidence[:, Evidence.EXPLAINED].masked_fill_(ragged.per_series(lost, values), 1)
         inputs = None
         if before.inputs is not None:
             raw = batch.values if batch.inputs is None else batch.inputs

@@ -15,6 +15,7 @@ from .stress.term import FittedTerm
 
 _CHUNK_VALUES = 1 << 17
 _SHORTEST_CHUNK = 2048
+_LONGEST_INTERVAL = 48
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,16 @@ class Model:
     def settled(self, next_windows: Ints, seen: Ints) -> Ints:
         """Return the first row of each series that a window to come can still speak for."""
         return np.minimum(seen, self.first_rows(next_windows).min(0, initial=1 << 62))
+
+    def final_rows(self, seen: Ints) -> Ints:
+        """Return how many rows have their final score once `seen` have arrived."""
+        return np.maximum(self.settled(self.next_windows(seen), seen) - self.reach, 0)
+
+    @cached_property
+    def interval(self) -> int:
+        """The rows between two looks at the windows for alarms. Each look has a fixed cost."""
+        waits = (max(1, self.window // 4), self.lookahead + 1) if self.terms else ()
+        return min([_LONGEST_INTERVAL, *waits])
 
     @property
     def device(self) -> torch.device:

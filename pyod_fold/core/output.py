@@ -1,4 +1,4 @@
-"""What the engine gives back. Scores, explanations, plots and alarms read only this."""
+"""What the engine gives back. Scores, explanations, plots and alarms read this."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -21,14 +21,9 @@ class Output:
     lengths: Ints
     times: Tensor
     """Of shape (series, time)."""
-    resumed: Tensor
-    """(series, time): the rows that end a long time without any."""
     risk: Tensor
     unexplained: Tensor
     """The risk from windows that hold no reading which the expectation explains."""
-    at_once: Tensor
-    """The risk that was known as the row arrived."""
-    kind: Tensor
     expected: Tensor
     """In the user's units, as are the edges of its band."""
     low: Tensor

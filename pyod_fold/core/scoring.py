@@ -8,9 +8,12 @@ import numpy as np
 from .data.batch import Batch
 from .data.rows import Floats, Rows
 from .engine import State, step
+from .expectation.evidence import Evidence
 from .model import Model
 from .output import Output
 from .progress import progress
+
+_LEAD_IN, _SEAM = 2048, 16
 
 
 def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Output]:
@@ -27,6 +30,19 @@ def scores(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[
     for number, output in _run(model, series, verbose):
         pieces[number].append(output.scores[0])
     return [np.concatenate(each) for each in pieces]
+
+
+def follows_on(model: Model, earlier: Rows, later: Rows) -> bool:
+    """Tell whether rows carry on a series: by their times, or else by showing no seam."""
+    if earlier.clock != later.clock:
+        return False
+    if earlier.times is not None and later.times is not None:
+        return bool(later.times[0] >= earlier.times[-1])
+    seam = Batch.of([later[:_SEAM].following(earlier[-_LEAD_IN:])], model.device)
+    _, block = model.intake.advance(
+        model.intake.expectation.start(1), seam, model.intake.blank(1, 1)
+    )
+    return not block.evidence[0, Evidence.SEVERITY, :, -len(later[:_SEAM]) :].any()
 
 
 def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[int, Output]]:

@@ -16,6 +16,7 @@ from .data.rows import Floats, Ints, Rows
 from .data.scaler import Scaler
 from .data.spacing import Spacing
 from .data.windows import Windows
+from .expectation.fit import Prior
 from .intake import Intake, pauses_in
 
 _SURVEY = 1024
@@ -44,12 +45,17 @@ class Training:
         device: torch.device,
         seed: int,
         verbose: bool,
+        longer: Intake | None = None,
     ) -> None:
+        """`longer` was fitted on these series' older rows, and on more that are gone."""
         self.series, self.device, self.seed, self.verbose = series, device, seed, verbose
         self.firsts = np.cumsum([0, *map(len, self.series)])
         spacing, batches = Spacing.fit(series), [Batch.of([rows], device) for rows in series]
+        if longer:
+            spacing = replace(spacing, silence=max(spacing.silence, longer.spacing.silence))
         pauses = [pauses_in(batch, spacing) for batch in batches]
-        expectation, evidence = cleaning.expect(series, batches, pauses, adaptation)
+        prior = Prior(longer.expectation, knows_more=True) if longer else None
+        expectation, evidence = cleaning.expect(series, batches, pauses, adaptation, prior)
         readings = torch.cat([batch.values for batch in batches], -1)
         self.suspect = cleaning.suspects(readings, torch.cat(evidence, -1))
         read = batches[0].values if batches[0].inputs is None else batches[0].inputs

@@ -1,1 +1,1 @@
-"""Alarm tables, explanations and plots."""
+"""Alarms, live and in tables, with their rules, explanations and plots."""

@@ -23,7 +23,7 @@ _ALARM, _EXPECTED = "tab:red", "tab:gray"
 def plot_report(report: Report) -> Figure:
     """Draw the most responsible channels, a map of all of them if there are more, and the risk."""
     table, names = report.table, report.table.layout.names
-    flags, parts = report.findings.flags, report.findings.parts
+    flags, parts = report.severity > 1, report.parts
     blame = (parts[flags] if flags.any() else parts).max(axis=0)
     shown = np.sort(np.argsort(-blame, kind="stable")[:_SIGNALS])
     map_heights = [min(len(names), _NAMED_IN_MAP) / 9 + 0.5] if len(names) > _SIGNALS else []

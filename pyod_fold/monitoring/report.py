@@ -1,17 +1,21 @@
 """One scored series, as tables in the user's own names and times."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..core.alarms import Findings, Incident, incidents
-from ..core.data.rows import Floats, Mask
+from ..core import scoring
+from ..core.alarms.incidents import Incident
+from ..core.alarms.tracker import Progress
+from ..core.data.rows import Floats
 from ..core.output import Output
+from ..core.progress import progress
 from ..reading import Table
+from .alarm import Alarm, alarm_table
+from .fitted import Fitted
 
 _Values = TypeVar("_Values")
 
@@ -29,95 +33,58 @@ class Report:
     """Everything is in time order, and what has channels is (rows, channels)."""
 
     table: Table
-    findings: Findings
+    fitted: Fitted
+    parts: Floats
+    """Each channel's part in each score."""
     band: Expected[Floats]
     severity: Floats
     """Each row's score over the threshold."""
-    threshold: float
-    lookahead: int
-    window: int
+    incidents: list[Incident] = field(default_factory=list)
+    """The alarms, if they were looked for."""
 
     @classmethod
-    def of(
-        cls,
-        table: Table,
-        output: Output,
-        label: Callable[[Floats], Mask],
-        threshold: float,
-        lookahead: int,
-        window: int,
-    ) -> Self:
-        """Read the engine's output for one series."""
-        (scores,), (parts,) = output.scores, output.parts
-        flags = label(scores)
-        at_once = flags & (output.at_once[0].amax(0).numpy() > threshold)
-        kinds, *band = (
-            part[0].T.numpy() for part in (output.kind, output.expected, output.low, output.high)
-        )
-        findings = Findings(flags, at_once, parts, kinds, output.resumed[0].numpy())
-        severity = scores / max(threshold, 1e-12)
-        return cls(table, findings, Expected(*band), severity, threshold, lookahead, window)
+    def of_scores(cls, tables: list[Table], fitted: Fitted) -> list[Self]:
+        """Score series, without looking for alarms."""
+        by_model = zip(*(fitted.split(table.rows) for table in tables), strict=True)
+        outputs = [
+            scoring.outputs(model, series, fitted.verbose)
+            for model, series in zip(fitted.models, by_model, strict=True)
+        ]
+        return [cls._of(table, fitted, own) for table, *own in zip(tables, *outputs, strict=True)]
 
     @classmethod
-    def side_by_side(cls, reports: Sequence[Self]) -> Self:
-        """Merge the reports on single channels. A row is flagged if any of them flags it."""
-        if len(reports) == 1:
-            return reports[0]
-        table = reports[0].table
-        values = np.hstack([report.table.rows.values for report in reports])
-        names = [report.table.layout.names[0] for report in reports]
-        flags, at_once, parts, kinds, resumed = zip(
-            *(each.findings for each in reports), strict=True
-        )
-        return cls(
-            replace(
-                table,
-                rows=replace(table.rows, values=values),
-                layout=replace(table.layout, names=names),
-            ),
-            Findings(
-                np.any(flags, 0), np.any(at_once, 0), np.hstack(parts), np.hstack(kinds), resumed[0]
-            ),
-            Expected(*map(np.hstack, zip(*(report.band for report in reports), strict=True))),
-            np.max([report.severity for report in reports], axis=0),
-            1.0,
-            max(report.lookahead for report in reports),
-            max(report.window for report in reports),
-        )
+    def with_alarms(cls, table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> Self:
+        """Score a series and track its alarms, in one pass."""
+        steps = list(_track(table, fitted, rules))
+        pieces = zip(*(step.outputs for step in steps), strict=True)
+        outputs = [Output.join([each for each in own if each is not None]) for own in pieces]
+        return replace(cls._of(table, fitted, outputs), incidents=_raised(iter(steps)))
 
-    @cached_property
-    def incidents(self) -> list[Incident]:
-        """The flagged rows, grouped, and the silences."""
-        missing = np.isnan(self.table.rows.values)
-        return incidents(self.findings, missing, self.lookahead, self.window)
+    @classmethod
+    def _of(cls, table: Table, fitted: Fitted, outputs: Sequence[Output]) -> Self:
+        parts = np.hstack([output.parts[0] for output in outputs])
+        bands = ([part[0].T.numpy() for part in (o.expected, o.low, o.high)] for o in outputs)
+        each = zip(outputs, fitted.thresholds, strict=True)
+        severity = np.max([output.scores[0] / max(cut, 1e-12) for output, cut in each], axis=0)
+        band = Expected(*map(np.hstack, zip(*bands, strict=True)))
+        return cls(table, fitted, parts, band, severity)
+
+    @property
+    def threshold(self) -> float:
+        """On the scale of the scores. Channels with a threshold each are drawn against 1."""
+        return self.fitted.thresholds[0] if len(self.fitted.models) == 1 else 1.0
 
     def explanation(self) -> pd.DataFrame:
         """Return the parts, in the user's order of rows."""
-        return self._frame(self.findings.parts, 0)
+        return self._frame(self.parts, 0)
 
     def expected(self) -> Expected[pd.DataFrame]:
         """Return the expected values and their band, in the user's order of rows."""
         return Expected(*(self._frame(part, np.nan) for part in self.band))
 
     def alarms(self) -> pd.DataFrame:
-        """Return one row per incident."""
-        found, rows, names = self.incidents, self.table.row_names, self.table.layout.names
-        peaks = np.array([incident.peak for incident in found], dtype=int)
-        leaders = np.array([incident.channels[0] for incident in found], dtype=int)
-        blamed = [[names[channel] for channel in incident.channels] for incident in found]
-        return pd.DataFrame(
-            {
-                "start": rows[[incident.first for incident in found]],
-                "end": rows[[incident.last for incident in found]],
-                "raised_at": rows[[incident.raised for incident in found]],
-                "peak": self.findings.parts[peaks].sum(axis=1),
-                "severity": self.severity[peaks],
-                "channels": pd.Series(blamed, dtype=object),
-                "kind": pd.Series([incident.kind.name.lower() for incident in found], dtype=object),
-                "actual": self.table.rows.values[peaks, leaders],
-                "expected": self.band.value[peaks, leaders],
-            }
-        )
+        """Return one row per alarm."""
+        return _table(self.incidents, self.table, self.fitted)
 
     def _frame(self, values: Floats, empty: float) -> pd.DataFrame:
         table = self.table
@@ -126,6 +93,26 @@ class Report:
         )
 
 
+def alarms_in(table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> pd.DataFrame:
+    """Return one row per alarm, holding no more of the series' output than a chunk."""
+    return _table(_raised(_track(table, fitted, rules)), table, fitted)
+
+
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Stack the tables of several series, with each one's position as an outer index level."""
     return pd.concat(frames, keys=range(len(frames)), names=["series"])
+
+
+def _track(table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> Iterator[Progress]:
+    steps = fitted.tracker(rules).advance(fitted.split(table.rows), ends=True)
+    chunks = -(-len(table.rows) // fitted.models[0].chunk)
+    return iter(progress(steps, "Scoring", fitted.verbose and chunks > 1, chunks))
+
+
+def _raised(steps: Iterator[Progress]) -> list[Incident]:
+    return list(dict.fromkeys(incident for step in steps for incident in step.changed))
+
+
+def _table(incidents: list[Incident], table: Table, fitted: Fitted) -> pd.DataFrame:
+    labels = table.row_names
+    return alarm_table([Alarm.of(each, labels.__getitem__, fitted) for each in incidents], labels)

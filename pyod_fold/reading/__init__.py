@@ -2,7 +2,16 @@
 
 from .containers import is_many
 from .layout import Layout
-from .live import read_live
+from .live import read_live, read_moment
 from .table import Table, head, read, read_training
 
-__all__ = ["Layout", "Table", "head", "is_many", "read", "read_live", "read_training"]
+__all__ = [
+    "Layout",
+    "Table",
+    "head",
+    "is_many",
+    "read",
+    "read_live",
+    "read_moment",
+    "read_training",
+]

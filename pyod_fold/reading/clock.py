@@ -50,6 +50,13 @@ class Timestamps(NamedTuple):
         return counts.astype(np.int64) * self.number_format
 
 
+def stamps_of(ticks: Ints, clock: Clock) -> pd.Index:
+    """Return ticks as dates, or else as counts."""
+    if clock.unit != "date":
+        return pd.Index(ticks / clock.ticks)
+    return pd.to_datetime(ticks, unit="us", utc=True).tz_convert(clock.zone)
+
+
 def instants(ticks: Ints, labels: pd.Index | None) -> Ints:
     """Return the ticks to order rows by. Local time can step back where UTC does not."""
     return Timestamps(labels).ticks if isinstance(labels, pd.DatetimeIndex) else ticks

@@ -90,3 +90,15 @@ def _numbers_rows(column: pd.Series) -> bool:
 
 def _plain(name: Hashable) -> str:
     return str(name).strip(" \ufeff").casefold()
+
+
+def position(name: Hashable, names: list[Hashable], argument: str) -> int:
+    """Return the place of the channel that an `argument` names."""
+    if name in names:
+        return names.index(name)
+    alike = [place for place, each in enumerate(names) if _plain(each) == _plain(name)]
+    if len(alike) != 1:
+        raise ValueError(
+            f"{argument} names {name!r}, which is not among the channels {names[:20]}."
+        )
+    return alike[0]

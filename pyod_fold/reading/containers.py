@@ -90,7 +90,9 @@ def from_records(records: Sequence[Any], channels: Sequence[Hashable] = ()) -> p
 def as_dict(row: Any) -> dict[Any, Any]:
     """Return a record's values by name."""
     if isinstance(row, pd.Series):
-        return dict(row.items()) | ({ROW_LABEL: row.name} if isinstance(row.name, datetime) else {})
+        return dict(zip(row.index.tolist(), row.tolist(), strict=True)) | (
+            {ROW_LABEL: row.name} if isinstance(row.name, datetime) else {}
+        )
     return dict(row if isinstance(row, Mapping) else row._asdict())
 
 

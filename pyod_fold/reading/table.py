@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.data.rows import Floats, Ints, Mask, Rows
 from . import columns
-from .clock import instants, read_clock
+from .clock import instants, read_clock, stamps_of
 from .containers import as_frame, as_matrix, has_named_columns, is_many
 from .layout import Layout
 from .long_tables import refuse_several_series
@@ -34,6 +34,13 @@ class Table:
     labels: pd.Index | None = None
     """What the user calls the `stamps`, where that differs: Unix time, for one."""
 
+    @classmethod
+    def of(cls, rows: Rows, layout: Layout) -> "Table":
+        """Return rows that were read earlier, with stamps made from their times."""
+        if rows.times is None:
+            return cls(rows, layout)
+        return cls(rows, layout, stamps=stamps_of(rows.times, rows.clock))
+
     @property
     def row_names(self) -> pd.Index:
         """What to call each of `rows`."""
@@ -55,6 +62,14 @@ class Table:
             self.stamps if self.stamps is None else self.stamps[:length],
             labels=self.labels if self.labels is None else self.labels[:length],
         )
+
+    def following(self, earlier: Rows) -> "Table":
+        """Return this table with rows in front that were read earlier."""
+        joined, count = Table.of(self.rows.following(earlier), self.layout), len(earlier)
+        if self.order is None or self.index is None:
+            return joined
+        order = np.r_[np.arange(count), count + self.order]
+        return replace(joined, index=pd.RangeIndex(count + len(self.index)), order=order)
 
     def restore(self, values: np.ndarray, empty: float = 0) -> np.ndarray:
         """Put one value per row back in the user's order. Empty rows get `empty`."""

@@ -33,6 +33,8 @@ def encode(value: Any) -> Any:
             names = RECORDS[_DTYPES[item.dtype]].attributes.items()
             fields = {saved: item[name].copy() for saved, name in names}
             return {"kind": _DTYPES[item.dtype], "fields": fields}
+        if isinstance(item, np.ndarray):  # A monitor goes on changing its own.
+            return item.copy()
         if kind := _KINDS.get(f"{type(item).__module__}:{type(item).__name__}"):
             if id(item) not in encoded:
                 names = RECORDS[kind].attributes.items()

@@ -21,16 +21,27 @@ def _record(path: str, same_names: str, **renamed: str) -> Record:
 
 ATTRIBUTES = {
     "model": "_model",
+    "archive": "_archive",
     "layout": "_layout",
     "thresholder": "_thresholder",
     "live": "_live",
     "latest_time": "_latest",
+    "fitted": "_fitted",
+    "tracker": "_tracker",
+    "feed": "_feed",
+    "row_labels": "_labels",
+    "alarms_so_far": "_alarms",
+    "untold": "_untold",
     "components": "_names",
     "in_pipeline": "_in_pipeline",
 }
 """The public classes' private attributes. The others have names that a host or the docs fix."""
 
 _PROBE = "backbone location scale columns"
+_EPISODE = (
+    "source channel first start last known is_open is_raised outcome kind blame severity actual "
+    "expected kinds below above"
+)
 
 RECORDS = {
     # Data
@@ -40,18 +51,18 @@ RECORDS = {
     ),
     "clock": _record(".data.clock:Clock", "unit ticks zone"),
     "rows": _record(".data.rows:Rows", "values times clock inputs covariates"),
+    "archive": _record(".archive:Archive", "series is_whole"),
     "block": _record(
         ".data.block:Block",
         "first_rows lengths values missing breaks evidence times clock inputs covariates",
     ),
-    "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence"),
-    "scaler": _record(".data.scaler:Scaler", "location scale constant count largest moved"),
+    "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence loses_rows"),
+    "scaler": _record(".data.scaler:Scaler", "location scale constant largest moved"),
     "intake": _record(".intake:Intake", "spacing expectation adaptation scaler input_width"),
-    "moments": _record(".statistics:Moments", "count products"),
     # The expectation
     "sensors": _record(
         ".expectation.sensors:SENSOR",
-        "resolution pace rest longest_rest longest_repeat longest_silence",
+        "resolution pace rest longest_rest longest_repeat longest_silence grace",
     ),
     "season": _record(".expectation.calendar:Season", "name means"),
     "calendar": _record(
@@ -75,7 +86,7 @@ RECORDS = {
     # Backbones
     "layer": _record(".learning:Layer", "weight bias"),
     "dropout": _record(".backbones.base:Dropout", "seed passes rate"),
-    "linear": _record(".backbones.linear:Linear", "context horizon weights moments"),
+    "linear": _record(".backbones.linear:Linear", "context horizon weights"),
     "dlinear": _record(".backbones.dlinear:DLinear", "context horizon split head"),
     "module": _record(".backbones.module:Module", "context horizon network"),
     "probe": _record(".backbones.probe:Probe", _PROBE),
@@ -87,43 +98,41 @@ RECORDS = {
     ),
     # Views
     "sensitivity": _record(".views.sensitivity:Sensitivity", "probe patch"),
-    "linear_sensitivity": _record(".views.sensitivity:LinearSensitivity", "filters backbone"),
+    "linear_sensitivity": _record(".views.sensitivity:LinearSensitivity", "filters"),
     "predictive_deviation": _record(".views.uncertainty:PredictiveDeviation", "probe dropout"),
     "masking": _record(
         ".views.masking:Masking",
         "probe first patch distance sensitivity_weight uncertainty_weight dropout",
     ),
     "level": _record(".views.level:Level", "steady"),
-    "relation": _record(
-        ".views.relation:Relation", "location weights kinds moments lag ignores_offset"
-    ),
+    "relation": _record(".views.relation:Relation", "location weights kinds lag ignores_offset"),
     "exclusion_zones": _record(
         ".views.neighbours.exclusion:ExclusionZones", "fingerprints overlaps"
     ),
-    "neighbour_index": _record(".views.neighbours.index:NeighbourIndex", "keys exclusion rows"),
+    "neighbour_index": _record(".views.neighbours.index:NeighbourIndex", "keys exclusion"),
     "shape_distance": _record(".views.analogs:ShapeDistance", "segments amplitude offset index"),
     "feature_distance": _record(
-        ".views.analogs:FeatureDistance", "offset location whitening index moments"
+        ".views.analogs:FeatureDistance", "offset location whitening index"
     ),
     "cross_fit": _record(".views.cross_fit:CrossFit", "in_second exclusion"),
     "segment_features": _record(".views.cycle:SegmentFeatures", "relation offset median steps"),
     "autoencoder": _record(".views.cycle:Autoencoder", "encoder decoder"),
     "prototype_distance": _record(
-        ".views.cycle:PrototypeDistance", "features network banks cross_fit windows"
+        ".views.cycle:PrototypeDistance", "features network banks cross_fit"
     ),
     "log_spectra": _record(".views.spectrum:LogSpectra", "bands offset location scale"),
     "mixture": _record(
-        ".views.spectrum:Mixture", "prototypes encoder windows reference", spectra="spectra_of"
+        ".views.spectrum:Mixture", "prototypes encoder reference", spectra="spectra_of"
     ),
     "spectral_angle": _record(".views.spectrum:SpectralAngle", "stride mixtures cross_fit"),
     # The model
     "grid": _record(".stress.term:Grid", "length stride span lag percentile most_at_once"),
     "weight": _record(".stress.term:Weight", "present drive"),
-    "calibration": _record(".stress.surprise:Calibration", "location scale sketch independent"),
+    "calibration": _record(".stress.surprise:Calibration", "location scale"),
     "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance"),
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
-    "flagging": _record(".flags:Flagging", "threshold reach flank band support steepness novelty"),
+    "flagging": _record(".flags:Flagging", "threshold reach flank band support"),
     "model": _record(".model:Model", "intake terms dynamics flagging window lookahead adaptation"),
     # A place in a series
     "sensor_states": _record(
@@ -145,9 +154,49 @@ RECORDS = {
     ),
     "drift": _record(".stress.drift:Drift", "recent calibration"),
     "term_state": _record(".stress.spreading:TermState", "drift latest"),
-    "state": _record(".engine:State", "model expectation history terms stress z risk"),
-    "output": _record(
-        ".output:Output", "lengths times resumed risk unexplained at_once kind expected low high"
-    ),
+    "state": _record(".engine:State", "model expectation history terms stress z risk causal"),
+    "causal": _record(".causal:Causal", "stress z"),
+    "output": _record(".output:Output", "lengths times risk unexplained expected low high"),
     "live": _record(".live:Live", "state waiting final used handed_out"),
+    # Alarms
+    "rules": _record(".alarms.records:RULE", "direction min_change min_rows"),
+    "episode": _record(".alarms.records:Episode", _EPISODE),
+    "episodes": _record(
+        ".alarms.records:EPISODE",
+        f"{_EPISODE} tally counted time lull quiet flaps base "
+        "distance quiet_distance latest pardon keeps_time",
+    ),
+    "precedents": _record(
+        ".alarms.records:PRECEDENT",
+        "kinds below above severity rows first time is_dismissed keeps_time",
+    ),
+    "backgrounds": _record(".alarms.background:BACKGROUND", "bar peaks rows peak calm"),
+    "incident": _record(
+        ".alarms.incidents:Incident", "window causes echoes floor id raised outcome settled labels"
+    ),
+    "incidents": _record(".alarms.incidents:Incidents", "window lookahead recent alarms"),
+    "pace": _record(".alarms.pace:Pace", "spacing latest last_step run change is_silent"),
+    "mute": _record(".alarms.muting:Mute", "start end channels"),
+    "judged": _record(".alarms.judged:Judged", "first_row rows evidence off_pace"),
+    "learner": _record(
+        ".alarms.learning:Learner", "archive next_row due follows_on fresh offsets faults"
+    ),
+    "scanner": _record(
+        ".alarms.scanner:Scanner",
+        "model first_channel rules learns episodes precedents backgrounds",
+    ),
+    "watch": _record(
+        ".alarms.watch:Watch",
+        "state threshold scanner expectation judging learner waiting unsettled moved",
+    ),
+    "tracker": _record(".alarms.tracker:Tracker", "watches incidents pace mutes seen begun"),
+    "fitted": _record(
+        "pyod_fold.monitoring.fitted:Fitted", "models thresholds archives layout verbose"
+    ),
+    "arrival": _record("pyod_fold.monitoring.feed:Arrival", "rows labels instants"),
+    "feed": _record(
+        "pyod_fold.monitoring.feed:Feed",
+        "spacing skipped clock latest now seen held before_leap credit",
+    ),
+    "row_labels": _record("pyod_fold.monitoring.labels:Labels", "room older newest first_row"),
 }

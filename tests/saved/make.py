@@ -11,7 +11,7 @@ from torch import nn
 
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
-from pyod_fold import FOLD, CyFA, SpectralCyFA, Stream
+from pyod_fold import FOLD, CyFA, Monitor, SpectralCyFA, Stream
 from pyod_fold.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent
@@ -36,6 +36,9 @@ def forecasts(values):
 def scores_of(name, model, values):
     if isinstance(model, Stream):
         return np.r_[model.update(frame(values)[STREAMED_ROWS:]), model.flush()]
+    if isinstance(model, Monitor):
+        model.update(frame(values)[STREAMED_ROWS:])
+        return model.alarms.peak.to_numpy()
     if name.startswith("pipeline"):
         return model.score_from_prediction(series(values), forecasts(values)).values().squeeze()
     if isinstance(model, FOLDScorer):
@@ -88,6 +91,9 @@ def fitted_models(data):
         "pipeline": FOLDScorer(plain).fit_from_prediction(darts_normal, forecasts(values)),
     }
     live = ("FOLD", "CyFA", "SpectralCyFA", "paper", "module", "regression")
+    for name in ("FOLD", "component-wise"):
+        found[f"monitor-{name}"] = monitor = found[name].monitor()
+        monitor.update(frame(data)[:STREAMED_ROWS])
     return found | {f"stream-{name}": streamed(found[name], data) for name in live}
 
 

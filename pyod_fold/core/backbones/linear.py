@@ -24,8 +24,6 @@ class Linear(Backbone):
     context: int
     horizon: int
     weights: Tensor
-    moments: statistics.Moments | None = None
-    """Of the centred training windows, where they were recorded."""
 
     @classmethod
     def fit(cls, training: Training, context: int, horizon: int) -> Self:
@@ -38,17 +36,11 @@ class Linear(Backbone):
             centred = values - values[..., :context].mean(-1, keepdim=True)
             return statistics.Moments.of(centred, kept)
 
-        return cls.solve(
-            reduce(add, map(moments, batches, usable.split(len(batches[0]), -1))), context
-        )
-
-    @classmethod
-    def solve(cls, moments: statistics.Moments, context: int) -> Self:
-        """Solve the normal equations."""
-        inputs, outputs = moments.mean[..., :context, :].tensor_split([context], -1)
+        total = reduce(add, map(moments, batches, usable.split(len(batches[0]), -1)))
+        inputs, outputs = total.mean[..., :context, :].tensor_split([context], -1)
         slopes = torch.linalg.solve(statistics.ridge(inputs, _PENALTY), outputs)
         weights = slopes + (1 - slopes.sum(-2, keepdim=True)) / context  # Adds the mean back.
-        return cls(context, outputs.shape[-1], weights.float(), moments)
+        return cls(context, horizon, weights.float())
 
     def forecast(self, contexts: Tensor, at: Windows) -> Tensor:
         """Return the point forecast."""

@@ -26,6 +26,8 @@ class Batch:
     covariates: list[Any]
     ends: bool = False
     """Whether the series end here, so that no score need wait for later rows."""
+    evidence: Tensor | None = None
+    """What the expectation made of the rows, if it has judged them already."""
 
     @classmethod
     def of(cls, series: Sequence[Rows], device: torch.device, ends: bool = False) -> Self:

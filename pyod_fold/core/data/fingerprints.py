@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..kernels import compiled
 from .rows import Ints
 
 Hashes = NDArray[np.uint64]
 
-_BASE = 0x9E3779B97F4A7C15
+_BASE = np.uint64(0x9E3779B97F4A7C15)
+_INVERSE = np.uint64(pow(int(_BASE), -1, 2**64))
 
 
 class RollingHash(NamedTuple):
@@ -22,17 +24,25 @@ class RollingHash(NamedTuple):
     @classmethod
     def of(cls, values: Tensor) -> Self:
         """Hash float32 (series, channels, time), over all channels."""
-        series, _, length = values.shape
-        rows = np.zeros((series, length), dtype=np.uint64)
-        for bits in values.cpu().numpy().view(np.uint32).swapaxes(0, 1):
-            rows = (rows ^ bits) * np.uint64(_BASE)
-            rows ^= rows >> np.uint64(29)
-        powers = np.full(length, _BASE, dtype=np.uint64).cumprod()
-        sums = np.zeros((series, length + 1), dtype=np.uint64)
-        np.cumsum(rows * powers, axis=1, out=sums[:, 1:])
-        return cls(sums, np.full(length, pow(_BASE, -1, 2**64), dtype=np.uint64).cumprod())
+        bits = np.ascontiguousarray(values.cpu().numpy()).view(np.uint32)
+        return cls(_prefix_sums(bits), np.full(bits.shape[-1], _INVERSE).cumprod())
 
     def windows(self, starts: Ints, length: int) -> Hashes:
         """Return the (series, windows) fingerprints, which do not depend on position."""
         sums = self.prefix_sums
         return (sums.take(starts + length, 1) - sums.take(starts, 1)) * self.inverse_powers[starts]
+
+
+@compiled
+def _prefix_sums(bits: NDArray[np.uint32]) -> Hashes:
+    series, channels, length = bits.shape
+    sums = np.zeros((series, length + 1), np.uint64)
+    for number in range(series):
+        rows, power = sums[number, 1:], _BASE
+        for channel in range(channels):
+            for row in range(length):
+                mixed = (rows[row] ^ np.uint64(bits[number, channel, row])) * _BASE
+                rows[row] = mixed ^ (mixed >> np.uint64(29))
+        for row in range(length):
+            rows[row], power = sums[number, row] + rows[row] * power, power * _BASE
+    return sums

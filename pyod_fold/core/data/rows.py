@@ -1,5 +1,6 @@
 """What the core is given: consecutive rows of one series."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,6 +27,16 @@ class Rows:
     covariates: Any = None
     """Handed to the backbone as it is."""
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Return a copy of runs of rows on one clock, end to end."""
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("values", "times", "inputs")
+            if getattr(parts[-1], name) is not None
+        }
+        return replace(parts[-1], **joined)
+
     @property
     def width(self) -> int:
         """The number of channels."""
@@ -34,21 +45,20 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
+    def channel(self, number: int) -> Self:
+        """Narrow to one channel. A backbone still reads them all."""
+        inputs = self.values if self.inputs is None else self.inputs
+        return replace(self, values=self.values[:, [number]], inputs=inputs)
+
     def chunks(self, size: int) -> list[Self]:
         """Split into runs of `size` rows, without copying."""
         return [self[first : first + size] for first in range(0, len(self), size)]
 
     def following(self, earlier: Self | None) -> Self:
         """Return a copy of these rows with `earlier` ones, on the same clock, in front."""
-        parts = [self] if earlier is None else [earlier, self]
-        times = [part.times for part in parts if part.times is not None]
-        values = np.concatenate([part.values for part in parts])
-        return replace(self, values=values, times=np.concatenate(times) if times else None)
+        return self.join([self] if earlier is None else [earlier, self])
 
-    def __getitem__(self, rows: slice) -> Self:
-        return replace(
-            self,
-            values=self.values[rows],
-            times=None if self.times is None else self.times[rows],
-            inputs=None if self.inputs is None else self.inputs[rows],
-        )
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        times = None if self.times is None else self.times[rows]
+        inputs = None if self.inputs is None else self.inputs[rows]
+        return type(self)(self.values[rows], times, self.clock, inputs, self.covariates)

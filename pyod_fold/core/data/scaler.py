@@ -17,8 +17,6 @@ class Scaler:
     location: Tensor
     scale: Tensor
     constant: Tensor
-    count: Tensor | None
-    """How many readings the statistics rest on, if that was recorded."""
     largest: float = 1e6
     """In standard deviations. Keeps squares within float32."""
     moved: float = 3.0
@@ -37,7 +35,7 @@ class Scaler:
         mean = shares.sum(-1, keepdim=True) / count
         deviation = torch.linalg.vector_norm(shares.sub_(mean).mul_(kept), dim=-1, keepdim=True)
         scale = rounding.where(constant, deviation / count.double().sqrt() * (high - low))
-        return cls(low + mean * (high - low), scale, constant, count)
+        return cls(low + mean * (high - low), scale, constant)
 
     @cached_property
     def _has_constants(self) -> bool:

@@ -1,16 +1,20 @@
 """How far apart rows are, and where time jumps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..kernels import compiled
 from .clock import Clock
 from .rows import Floats, Ints, Mask, Rows
 
 _OUTAGE_STEPS = 10
 _FAR_LONGER = 3
+_OFTEN_LOST = 0.002  # Of the rows: about one in each long window.
 _FIRST_SUNDAY = 72  # In hours since the epoch.
 _MOST_STEPS = 1 << 40
 
@@ -39,6 +43,8 @@ class Spacing:
     """Whether a pause of several steps means that rows were lost."""
     silence: float = np.inf
     """A longer pause raises an alarm."""
+    loses_rows: bool = True
+    """Whether training lost rows so often that windows have learnt what that looks like."""
 
     @classmethod
     def fit(cls, series: Sequence[Rows]) -> Self:
@@ -52,11 +58,14 @@ class Spacing:
         step, long = np.quantile(steps, (0.5, 0.9)).tolist()
         is_even = bool(np.mean(np.abs(steps - step) < step / 8) > 0.75)
         outage = _OUTAGE_STEPS * long
-        return cls(clock, outage, step, is_even, max(outage, _FAR_LONGER * float(steps.max())))
+        silence = max(outage, _FAR_LONGER * float(steps.max()))
+        return cls(
+            clock, outage, step, is_even, silence, bool(np.mean(steps > 1.5 * step) > _OFTEN_LOST)
+        )
 
     def check(self, rows: Rows) -> None:
         """Refuse rows so far apart that each would count as following an outage."""
-        if rows.times is None or len(rows) <= _OUTAGE_STEPS or not self._knows(rows.clock):
+        if rows.times is None or len(rows) <= _OUTAGE_STEPS or not self.applies_to(rows.clock):
             return
         if np.mean(np.diff(rows.times) > self.outage) > 0.5:
             raise ValueError(
@@ -66,27 +75,50 @@ class Spacing:
 
     def pauses(self, elapsed: Floats, times: Ints, clock: Clock, begins: Mask) -> Pauses:
         """Judge the ticks `elapsed` before each row. Some of the series may be at their start."""
-        if not self._knows(clock) or clock.unit == "row":
-            nothing = np.zeros(elapsed.shape, dtype=bool)
-            pauses = Pauses(np.ones(elapsed.shape, dtype=np.int64), nothing, nothing)
-        else:
-            if clock.unit == "date" and clock.zone is None:
-                elapsed = self._without_lost_hours(elapsed, times, 3600 * clock.ticks)
-            breaks = elapsed > self.outage
-            steps = (elapsed / self.step).round().clip(1, _MOST_STEPS).astype(np.int64)
-            pauses = Pauses(
-                np.where(self.is_even | breaks, steps, 1), breaks, elapsed > self.silence
-            )
-        pauses.steps[begins, 0] = 0
+        shape = elapsed.shape
+        pauses = Pauses(np.ones(shape, np.int64), np.zeros(shape, bool), np.zeros(shape, bool))
+        if self.applies_to(clock):
+            hour = 3600 * clock.ticks * (clock.unit == "date" and clock.zone is None)
+            limits = self.step, self.outage, self.silence
+            _judge_pauses(elapsed, times, hour, limits, self.is_even, *pauses)
+        pauses.steps[:, 0] *= ~begins
         return pauses
 
-    def _without_lost_hours(self, elapsed: Floats, times: Ints, hour: int) -> Floats:
-        """Local time skips an hour, early on a Sunday, when the clocks go forward."""
-        if self.step > hour or not (elapsed > hour).any():
-            return elapsed
-        of_week = (times // hour - _FIRST_SUNDAY) % (7 * 24)
-        is_skipped = (np.abs(elapsed - self.step - hour) < self.step / 2) & (of_week <= 4)
-        return elapsed - hour * is_skipped
+    def applies_to(self, clock: Clock) -> bool:
+        """Tell whether times on this clock can be held against those of training."""
+        return clock.unit != "row" and clock.counts_like(self.clock or clock)
 
-    def _knows(self, clock: Clock) -> bool:
-        return clock.counts_like(self.clock or clock)
+    def rows_in(self, duration: timedelta, name: str) -> int:
+        """Return how many rows it takes to cover a duration."""
+        return math.ceil(round(self.ticks_in(duration, name) / self.step, 2))
+
+    def ticks_in(self, duration: timedelta, name: str) -> int:
+        """Return a duration, which is the value of `name`, in ticks."""
+        if not (self.clock and self.clock.unit in ("date", "duration") and self.step < np.inf):
+            raise ValueError(
+                f"{name} is a duration, {duration}, but the training data has no dates or times. "
+                "Give it in rows."
+            )
+        return round(duration.total_seconds() * self.clock.ticks)
+
+
+@compiled
+def _judge_pauses(
+    elapsed: Floats,
+    times: Ints,
+    hour: int,
+    limits: tuple[float, float, float],
+    is_even: bool,
+    steps: Ints,
+    breaks: Mask,
+    silences: Mask,
+) -> None:
+    """`hour` is the ticks in an hour of local time, or 0 for a clock that never changes."""
+    step, outage, silence = limits
+    for place, pause in np.ndenumerate(elapsed):
+        # Local time skips an hour, early on a Sunday, when the clocks go forward.
+        if step <= hour and abs(pause - step - hour) < step / 2:
+            pause -= hour * (int(times[place] // hour - _FIRST_SUNDAY) % (7 * 24) <= 4)
+        breaks[place], silences[place] = pause > outage, pause > silence
+        if is_even or pause > outage:
+            steps[place] = min(max(np.rint(pause / step), 1), _MOST_STEPS)

@@ -1,7 +1,9 @@
 """Daily, weekly, monthly and yearly patterns, in local time."""
 
 from dataclasses import dataclass
-from typing import Self
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,12 @@ from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .profiles import FEWEST_CYCLES, detrended, fit_profile, gain
 
-_DAY = 86_400
+DAY = 86_400
 _MOST_DAILY_SLOTS = 1440
 _WORTHWHILE = 0.1  # Of the variance that is left.
-_YEAR = 365.25 * _DAY
+_YEAR = 365.25 * DAY
 _RIVALS = (
-    (7 * _DAY, _DAY, ("day", "workday", "week")),
+    (7 * DAY, DAY, ("day", "workday", "week")),
     (_YEAR / 12, _YEAR / 12, ("month",)),
     (_YEAR, _YEAR, ("months", "year")),
 )
@@ -47,13 +49,25 @@ class Calendar:
     span: float
 
     @classmethod
-    def fit(cls, values: Floats, times: Ints, clock: Clock) -> tuple[Self, Floats]:
-        """Return the calendar, and what it expects of each training row without having seen it."""
-        seconds = _local_seconds(times, clock)
+    def fit(
+        cls, values: Floats, times: Ints, clock: Clock, known: "Calendar | None" = None
+    ) -> tuple[Self, Floats]:
+        """Return the calendar, and what it expects of each training row without having seen it.
+
+        One that is `known` from longer training is kept, and corrected where these rows differ.
+        """
+        seconds = local_seconds(times, clock)
         step = max(float(np.median(np.abs(np.diff(seconds)))), 1)
-        daily_slots = int(np.clip(round(_DAY / step), 1, _MOST_DAILY_SLOTS))
+        daily_slots = int(np.clip(round(DAY / step), 1, _MOST_DAILY_SLOTS))
         span, held_out, seasons = float(np.ptp(seconds)) + step, np.zeros_like(values), []
         follows, wave = np.zeros(len(values), dtype=bool), np.zeros_like(values)
+        middle = float(seconds.min()) + span / 2
+        if known:
+            daily_slots, follows = known.daily_slots, known.follows.copy()
+            size = known._size(np.array([middle])) * follows[:, None]
+            seasons = [Season(season.name, season.means * size) for season in known.seasons]
+            held_out += known._sum(seconds) * size
+            wave = detrended(values - held_out, seconds, span) + held_out
         for cycle, shortest, names in _RIVALS:
             cycle = cycle if span >= 2 * cycle else shortest
             if span < (FEWEST_CYCLES - 0.1) * shortest or step > cycle / 3:
@@ -61,11 +75,15 @@ class Calendar:
             level_free = detrended(values - np.nan_to_num(held_out), seconds, cycle)
             chosen, best = _best_seasons(level_free, seconds, names, daily_slots)
             for season, takers in chosen:
-                seasons.append(season)
+                means = np.nan_to_num(season.means) if known else season.means
+                means = means + sum(s.means for s in seasons if s.name == season.name)
+                seasons = [
+                    *(s for s in seasons if s.name != season.name),
+                    Season(season.name, means),
+                ]
                 wave = np.where((takers & ~follows)[:, None], level_free, wave)
                 follows |= takers
             held_out += best
-        middle = float(seconds.min()) + span / 2
         age = (seconds - middle) / span
         growth = _growth(wave, held_out, age)
         calendar = cls(clock, daily_slots, seasons, follows, growth, middle, span)
@@ -77,14 +95,27 @@ class Calendar:
             return np.where(self.follows, np.nan, 0)[:, None].repeat(len(times), 1)
         if clock.zone is not None and self.clock.zone is not None:
             clock = self.clock  # The same instants, whatever zone they are written in.
-        seconds = _local_seconds(times, clock)
-        total = sum(s.means[:, _slots(s.name, seconds, self.daily_slots)[0]] for s in self.seasons)
-        # Growth is carried on for as long again as it was seen.
-        age = ((seconds - self.middle) / self.span).clip(-1.5, 1.5)
-        return total * np.maximum(1 + self.growth[:, None] * age, 0)
+        seconds = local_seconds(times, clock)
+        return self._sum(seconds) * self._size(seconds) if self._grows else self._sum(seconds)
+
+    @cached_property
+    def _grows(self) -> bool:
+        return bool(self.growth.any())
+
+    def _sum(self, seconds: Floats) -> Any:
+        return sum(s.means[:, _slots(s.name, seconds, self.daily_slots)[0]] for s in self.seasons)
+
+    def _size(self, seconds: Floats) -> Floats:
+        """Growth is carried on for as long again as it was seen."""
+        age = np.minimum(np.maximum((seconds - self.middle) / self.span, -1.5), 1.5)
+        return np.maximum(1 + self.growth[:, None] * age, 0)
 
 
-def _local_seconds(times: Ints, clock: Clock) -> Floats:
+def local_seconds(times: Ints, clock: Clock) -> Floats:
+    """Return the time on the local clock, which is what schedules keep to."""
+    if clock.zone is not None and len(times) == 1:  # A live row, for which pandas is slow.
+        offset = datetime.fromtimestamp(times[0] // clock.ticks, clock.zone).utcoffset()
+        return times / clock.ticks + (offset or timedelta()).total_seconds()
     if clock.zone is not None:
         instants = pd.DatetimeIndex(times.astype("datetime64[us]"), tz="UTC")
         times = instants.tz_convert(clock.zone).tz_localize(None).to_numpy().astype(np.int64)
@@ -94,12 +125,13 @@ def _local_seconds(times: Ints, clock: Clock) -> Floats:
 def _slots(name: str, seconds: Floats, daily: int) -> tuple[Ints, Ints, int]:
     """Return each row's slot and cycle in a season, and the number of slots."""
     # A quarter of a slot's grace suits stamps that jitter around the mark, or lie halfway.
-    days, of_day = np.divmod((seconds * daily / _DAY + 0.25 * (daily > 1)) // 1, daily)
-    days, of_day = days.astype(np.int64), of_day.astype(np.int64)
+    days, of_day = np.divmod(
+        ((seconds * daily / DAY + 0.25 * (daily > 1)) // 1).astype(np.int64), daily
+    )
+    if name == "day":
+        return of_day, days, daily
     weeks, weekday = np.divmod(days + 3, 7)
     match name:
-        case "day":
-            return of_day, days, daily
         case "workday":
             return of_day + daily * (weekday >= 5), days, 2 * daily
         case "week":

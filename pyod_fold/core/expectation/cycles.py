@@ -9,7 +9,7 @@ from scipy import fft
 from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .memory import Record
-from .phase import CYCLE, PHASE, track_phase
+from .phase import CYCLE, PHASE, track_phases
 from .profiles import FEWEST_CYCLES, detrended, fit_profile, gain
 
 _LONGEST_PERIOD = 4096
@@ -61,21 +61,10 @@ class Cycles:
         phases["variance"] = np.inf
         return phases, np.zeros((*phases.shape, 2, self.templates.shape[1]))
 
-    def track(
-        self, values: Floats, steps: Ints, phases: np.ndarray, sums: Floats, out: Floats
-    ) -> None:
-        """Write (2, channels, rows): the template, NaN while its phase is unknown, and its blur."""
-        for number, channel in enumerate(self.channels):
-            own, template = slice(number, number + 1), self.templates[number]
-            track_phase(
-                values[channel],
-                steps,
-                template,
-                self.cycles[own],
-                phases[own],
-                sums[number],
-                out[:, channel],
-            )
+    def track(self, given: Floats, steps: Ints, phases: np.ndarray, sums: Floats) -> None:
+        """Add the profile of each channel that repeats to what the filter is `given`."""
+        if len(self.channels):
+            track_phases(given, steps, self.channels, self.templates, self.cycles, phases, sums)
 
 
 def _best_cycle(readings: Floats) -> _Cycle | None:

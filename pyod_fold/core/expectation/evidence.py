@@ -4,10 +4,18 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..data.rows import Floats
+from ..data.rows import Floats, Mask
 from ..kernels import compiled
-from .records import Found
+from .excuses import MODEST
+from .memory import Record
+from .records import LAGS, Found
 from .sensors import Health
+
+JUST_OVER = 1.01
+"""The least severity of a plain fault."""
+
+_STEEPNESS = 0.5  # Of the severity, for each factor of e in a fault's size.
+_NOVELTY = 30.0  # The rows after which a lasting fault's size counts half, so onsets rank first.
 
 
 class Kind(IntEnum):
@@ -29,37 +37,82 @@ class Evidence(IntEnum):
     LOW = 1
     HIGH = 2
     PLAIN = 3  # The strongest evidence that needs no later rows, over its limit.
-    SINCE = 4  # For how many rows a faint fault has gone on, or 0.
-    MASKED = 5  # For how many readings in a row.
-    KIND = 6
-    EXPLAINED = 7  # 1 where a window's surprise has a known cause, and so says nothing new.
-    RESUMED = 8  # 1 in the first row after a long time without any.
+    SEVERITY = 4  # The risk that it gives, in thresholds, or 0 within the limit.
+    FIRM = 5  # 1 if it needs no windows to bear it out.
+    SINCE = 6  # For how many rows a faint fault has gone on, or 0.
+    KIND = 7
+    EXPLAINED = 8  # 1 where a window's surprise has a known cause, and so says nothing new.
+    OFFSET = 9  # How far adaptation has moved a steady channel's level.
+    JUMP = 10  # The error that the forecast gave way to in this row, or 0.
 
 
 @compiled
-def summarise(found: Floats, health: Floats, sensors: np.ndarray, evidence: np.ndarray) -> None:
-    """Join what the filter `found` to the sensors' `health`. All are (signals, channels, rows)."""
-    for channel in range(found.shape[1]):
+def summarise(
+    found: Floats,
+    health: Floats,
+    readings: Floats,
+    sensors: np.ndarray,
+    dated: Mask,
+    evidence: np.ndarray,
+) -> None:
+    """Join what the filter `found` to the sensors' `health`. Both are (signals, channels, rows).
+
+    The `dated` channels follow a calendar.
+    """
+    for channel in range(len(readings)):
+        sensor = sensors[channel]
         # Windows are surprised by any rounding that is much coarser than in training.
-        coarser = max(1.5 * sensors[channel].resolution, sensors[channel].pace / 2)
-        for row in range(found.shape[2]):
-            seen, sensor, out = (
+        coarser = max(1.5 * sensor.resolution, sensor.pace / 2)
+        for row, reading in enumerate(readings[channel]):
+            seen, state, out = (
                 found[:, channel, row],
                 health[:, channel, row],
                 evidence[:, channel, row],
             )
-            sharp, shift, stuck = seen[Found.SHARP], seen[Found.SHIFT], sensor[Health.STUCK]
-            faint, kind = max(abs(shift), seen[Found.NOISE]), Kind.NONE
-            if sensor[Health.SILENT] > 1:
-                kind = Kind.MISSING
-            elif stuck > 1:
-                kind = Kind.STUCK
-            elif abs(sharp) > 1 or abs(shift) > 1:
-                kind = Kind.HIGH if (sharp if abs(sharp) > 1 else shift) > 0 else Kind.LOW
-            elif faint > 1:
-                kind = Kind.NOISY
+            kind, plain, masked = (
+                _kind(seen, state),
+                _plain(seen, state, sensor, reading),
+                seen[Found.MASKED],
+            )
+            kind = kind if plain > 1 or kind == Kind.MISSING else Kind.NONE
             out[Evidence.VALUE], out[Evidence.KIND] = seen[Found.VALUE], kind.value
             out[Evidence.LOW], out[Evidence.HIGH] = seen[Found.LOW], seen[Found.HIGH]
-            out[Evidence.PLAIN] = max(abs(sharp), faint, 1 + np.log(stuck) if stuck > 1 else 0.0)
-            out[Evidence.SINCE], out[Evidence.MASKED] = seen[Found.SINCE], seen[Found.MASKED]
-            out[Evidence.EXPLAINED] = seen[Found.EXPLAINS] > 0 or sensor[Health.ROUNDING] > coarser
+            out[Evidence.PLAIN], out[Evidence.SINCE] = plain, seen[Found.SINCE]
+            out[Evidence.OFFSET], out[Evidence.JUMP] = seen[Found.OFFSET], seen[Found.JUMP]
+            # They also know nothing of dates, and are surprised by growth.
+            explains = (
+                seen[Found.EXPLAINS] > 0 or state[Health.ROUNDING] > coarser or dated[channel]
+            )
+            out[Evidence.EXPLAINED] = explains
+            # A forecaster that fits its channel poorly is believed only at onsets and extremes.
+            out[Evidence.FIRM] = (
+                explains or kind == Kind.STUCK or plain > MODEST or 0 < masked <= LAGS
+            )
+            if plain > 1:
+                size = np.log(plain) / (1 + masked / _NOVELTY)
+                out[Evidence.SEVERITY] = JUST_OVER + _STEEPNESS * size
+
+
+@compiled
+def _kind(seen: Floats, health: Floats) -> Kind:
+    sharp, shift = seen[Found.SHARP], seen[Found.SHIFT]
+    if health[Health.SILENT] > 1:
+        return Kind.MISSING
+    if health[Health.STUCK] > 1:
+        return Kind.STUCK
+    if abs(sharp) > 1 or abs(shift) > 1:
+        return Kind.HIGH if (sharp if abs(sharp) > 1 else shift) > 0 else Kind.LOW
+    return Kind.NOISY if seen[Found.NOISE] > 1 else Kind.NONE
+
+
+@compiled
+def _plain(seen: Floats, health: Floats, sensor: Record, reading: float) -> float:
+    size = max(abs(seen[Found.SHARP]), abs(seen[Found.SHIFT]), seen[Found.NOISE])
+    if health[Health.STUCK] > 1:
+        size = max(size, 1 + np.log(health[Health.STUCK]))
+    if sensor.pace:
+        return size
+    # A constant has no scale of its own, so a move is mild unless it is large beside the value.
+    move = abs(reading - seen[Found.VALUE])
+    is_blip = seen[Found.MASKED] <= sensor.grace > 0 and move < JUST_OVER
+    return np.fmin(size, 0.0 if is_blip else 1.05 + move)

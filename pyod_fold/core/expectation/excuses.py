@@ -120,6 +120,15 @@ def eases_back(model: Record, state: Record, width: float) -> bool:
 
 
 @compiled
+def accept(state: Record, change: float) -> None:
+    """Take a change of level for normal from now on, however large, and a return from it too."""
+    state.offset += change
+    state.anchor, state.samples[:], state.jump = state.offset, state.offset, change
+    state.total[:], state.summed[:] = 0, 0
+    state.age, state.masked, state.horizon, state.memory[:] = 0, 0, 0, 0.0
+
+
+@compiled
 def _move_level(state: Record, offset: float) -> None:
     state.memory[:] -= (offset - state.offset) * (not state.masked)
     state.offset = offset

@@ -63,7 +63,7 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         if excuses.gives_way(model, state, error, distance, reach, adaptation):
             sharp, deviations, restarts = 0.0, 0.0, True
 
-    shift, noise, since = 0.0, 0.0, 0
+    shift, noise, since, jump = 0.0, 0.0, 0, 0.0
     if is_missing or is_stuck or abs(sharp) > 1:
         memory.mask(state, band.value - band.centre, band.variance, drive != 0)
         if not is_missing:
@@ -72,6 +72,7 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     else:
         if state.masked or restarts:
             state.jump = error * (not (is_routine or is_changing or excuses.undoes(state, error)))
+            jump = state.jump * (restarts or model.wanders)
         memory.trust(state, distance - state.offset, restarts)
         lean = deviations if model.wanders else away / band.level_width
         if not state.settling and band.variance < 2:
@@ -89,6 +90,7 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     found[Found.HIGH] = max(band.value, min(band.value + band.above, band.centre + band.over))
     found[Found.SHARP], found[Found.SHIFT], found[Found.NOISE] = sharp, shift, noise
     found[Found.ROUTINE], found[Found.MASKED], found[Found.SINCE] = is_routine, state.masked, since
+    found[Found.OFFSET], found[Found.JUMP] = (band.centre - band.base) * (not model.wanders), jump
     limit = model.limits[int(error > 0)] / model.caution
     found[Found.ERROR] = 0.0 if state.settling else abs(deviations) / limit
     # Windows fill a gap with the reading before it, so a gap after a fault holds that fault.

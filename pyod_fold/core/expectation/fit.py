@@ -1,6 +1,7 @@
 """Fit the expectation on training rows that may hold faults."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from .calendar import Calendar
 from .cycles import Cycles
 from .forecasters import Sample, fit_fallbacks, fit_forecasters
 from .joint import Joint
-from .model import Expectation, add_cycles, observe, standardised
+from .model import Expectation, observe, standardised
 from .profiles import detrended
 from .records import MEMORY, Given
 from .sensors import fit_sensors, start_sensors
@@ -21,11 +22,23 @@ _FALLBACK_ROWS = 8192
 _CONSTANT_PATIENCE = 0.2
 
 
-def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
+class Prior(NamedTuple):
+    """An earlier fit that a new one takes over from, in the same units."""
+
+    expectation: Expectation
+    knows_more: bool
+    """Whether it saw rows that are gone. What took many rows to learn is then kept."""
+    holds_levels: bool = False
+    """Whether its steady channels must stay so, lest a creep be learnt."""
+
+
+def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = None) -> Expectation:
     """Fit on series whose `steps` from row to row are laid end to end."""
     readings = np.concatenate([rows.values.T for rows in series], 1).copy(order="C")
     clock, times = series[0].clock, [rows.times for rows in series if rows.times is not None]
-    location, scale = _units(readings)
+    earlier = prior and prior.expectation
+    location, scale = (earlier.location, earlier.scale) if earlier else _units(readings)
+    longer = earlier if prior and prior.knows_more else None
     values = standardised(readings, location, scale)
     sensors = fit_sensors(values)
     given, _ = observe(values, sensors, start_sensors(1, len(values))[0])
@@ -33,13 +46,15 @@ def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
 
     calendar, rival_noise = None, np.full(len(values), np.inf)
     if clock.unit == "date" and all(rows.clock.counts_like(clock) for rows in series):
-        calendar, given[Given.PROFILE] = Calendar.fit(moving, np.concatenate(times), clock)
+        calendar, given[Given.PROFILE] = Calendar.fit(
+            moving, np.concatenate(times), clock, longer.calendar if longer else None
+        )
         left = (moving - given[Given.PROFILE])[calendar.follows]
         level_free = detrended(left, np.cumsum(steps, dtype=float), 1)
         rival_noise[calendar.follows] = robust.spread(level_free)
     cycles = Cycles.fit(_evenly_spaced(moving, steps), rival_noise)
     tracked = given.copy()
-    add_cycles(tracked, steps, cycles, *(part[0] for part in cycles.start(1)))
+    cycles.track(tracked, steps, *(part[0] for part in cycles.start(1)))
     cycles = cycles.only(np.isnan(tracked[Given.PROFILE, cycles.channels]).mean(1) < 0.4)
     given[:, cycles.channels] = tracked[:, cycles.channels]
     if calendar:
@@ -47,7 +62,11 @@ def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
         calendar = calendar if calendar.follows.any() else None
 
     sample = Sample.of(given, steps, RARITY / len(values) ** 0.5)
+    if prior and prior.holds_levels:
+        sample.steady[:] = ~prior.expectation.forecasters["wanders"][:, 0]
     own = fit_forecasters(sample)
+    if longer:
+        _keep_rare_routine(own.forecasters, sensors, longer)
     _watch_constants(own.forecasters, sensors["pace"] == 0)
     joint = Joint.fit(sample, own) if len(values) > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
@@ -64,6 +83,19 @@ def fit_expectation(series: Sequence[Rows], steps: Ints) -> Expectation:
             Sample.of(plain, steps[-_FALLBACK_ROWS:], sample.rarity)
         )
     return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint)
+
+
+def _keep_rare_routine(models: np.ndarray, sensors: np.ndarray, longer: Expectation) -> None:
+    """Go on allowing the jumps, rests and silences that were routine over more rows than these."""
+    before = longer.forecasters[:, 0]
+    unseen = (models["routine_sizes"][..., 1] == 0) & (before["routine_sizes"][..., 1] > 0)
+    ends = before["routine_ends"] + (before["level"] - models["level"])[:, None, None]
+    models["routine_sizes"][unseen] = before["routine_sizes"][unseen]
+    models["routine_ends"][unseen] = ends[unseen]
+    has_jumps = unseen.any(1)
+    models["range"][has_jumps] = np.maximum(models["range"], before["range"])[has_jumps]
+    for name in ("longest_rest", "longest_repeat", "longest_silence"):
+        sensors[name] = np.maximum(sensors[name], longer.sensors[name])
 
 
 def _watch_constants(models: np.ndarray, constant: Mask) -> None:

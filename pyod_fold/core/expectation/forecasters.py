@@ -35,11 +35,15 @@ class Sample:
     rarity: float
     drivers: Floats
     """(channels, drivers, rows): the other channels' readings that each may use."""
+    steady: Mask
+    """The channels that are known to keep to a level."""
 
     @classmethod
-    def of(cls, given: Floats, steps: Ints, rarity: float) -> Self:
-        """Return a sample without drivers."""
-        return cls(given, steps, rarity, np.zeros((given.shape[1], 0, len(steps))))
+    def of(cls, given: Floats, steps: Ints, rarity: float, drivers: Floats | None = None) -> Self:
+        """Return a sample of whose channels nothing is known yet."""
+        channels = given.shape[1]
+        drivers = np.zeros((channels, 0, len(steps))) if drivers is None else drivers
+        return cls(given, steps, rarity, drivers, np.zeros(channels, dtype=bool))
 
     @property
     def readings(self) -> Floats:
@@ -53,7 +57,8 @@ class Sample:
 
     def only(self, channels: Mask | Ints) -> Self:
         """Return some of the channels."""
-        return replace(self, given=self.given[:, channels], drivers=self.drivers[channels])
+        given, drivers = self.given[:, channels], self.drivers[channels]
+        return replace(self, given=given, drivers=drivers, steady=self.steady[channels])
 
     def run(self, models: np.ndarray, driver_weights: Floats) -> Fitted:
         """Run the filter, leaving out the rows whose profile is unknown."""
@@ -136,7 +141,7 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
     past, lone, faulty, masked, fewest = cleaned
     readings, profile = sample.readings, sample.given[Given.PROFILE]
     models, is_driven = np.zeros(len(past), FORECASTER), bool(sample.drivers.shape[1])
-    line = fit_level(models, np.where(faulty, np.nan, past), sample.steps)
+    line = fit_level(models, np.where(faulty, np.nan, past), sample.steps, sample.steady)
 
     judged = _follows_readings(sample, masked) & ~sample.stuck
     levelled = robust.filled(past - line)
@@ -188,7 +193,7 @@ def _warm_up(
     given[Given.READING], given[Given.STUCK] = past[:, rows] + given[Given.PROFILE], 0
     trusting["limits"] = trusting["range"] = np.inf
     steps = sample.steps[rows] * (np.arange(given.shape[-1]) % HORIZONS > 0)
-    found = Sample(given, steps, 0, sample.drivers[..., rows]).run(trusting, weights).found
+    found = Sample.of(given, steps, 0, sample.drivers[..., rows]).run(trusting, weights).found
     errors = robust.blocks((given[Given.READING] - found[Found.VALUE]) / scale[:, rows], HORIZONS)
 
     # Ages within a factor of two are pooled, and only a clear excess is believed. It is doubled,

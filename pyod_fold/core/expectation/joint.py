@@ -1,11 +1,13 @@
 """Forecast a channel from those that move with it, which also follows changes of operating mode."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..data.rows import Floats, Ints
+from ..kernels import compiled
 from . import robust
 from .bands import let_jump
 from .filter import run_filter
@@ -47,10 +49,9 @@ class Joint:
         let_jump(own.forecasters, channels[follows], sample.readings)
         sample.rerun(own, np.isin(np.arange(len(errors)), channels[follows]))
 
-        unknown = np.full(len(errors), np.nan)
-        drivers = _drivers(_trusted(given, own.masked), unknown, steps, sources)
+        drivers = _drivers(_trusted(given, own.masked), steps, sources)
         inputs = _inputs(given, own.found, channels, sources)
-        joint = fit_forecasters(Sample(inputs, steps, sample.rarity, drivers))
+        joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
         # Between channels that wander, relations drift too.
         for limit in ("shift_limits", "noise_limit"):
             joint.forecasters[limit][own.forecasters["wanders"][channels] & ~follows] = np.inf
@@ -75,25 +76,65 @@ class Joint:
         adaptation: int,
     ) -> None:
         """Sharpen what each channel's own forecaster `found`, and move on the row `before`."""
-        readings = _trusted(given, (np.abs(found[Found.SHARP]) > 1) | (given[Given.STUCK] > 1))
-        drivers = _drivers(readings, before, steps, self.sources)
-        before[:] = readings[:, -1]
         own = _inputs(given, found, self.channels, self.sources)
-        own[Given.DRIVE] = (self.weights[:, None] @ drivers)[:, 0]
+        _add_drive(given, found, steps, self.sources, self.weights, before, own)
         joint = np.empty((len(Found), *own.shape[1:]))
-        run_filter(own, steps, self.forecasters[:, None].repeat(2, 1), states, adaptation, joint)
+        run_filter(own, steps, self._paired, states, adaptation, joint)
+        _merge(found, joint, own, self.channels, self.sources)
 
-        # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
-        size = np.zeros_like(readings)
-        size[self.channels] = np.abs(joint[Found.SHARP : Found.ROUTINE]).max(0)
-        is_spoilt = size[self.sources].max(1) > np.maximum(size[self.channels], 1)
-        alone = found[:, self.channels]
-        speaks = ~(np.isnan(own[Given.DRIVE]) | is_spoilt | (np.abs(alone[Found.SHARP]) > 1))
-        signs = slice(Found.SHARP, None)
-        joint[signs] = np.where(
-            np.abs(joint[signs]) > np.abs(alone[signs]), joint[signs], alone[signs]
-        )
-        found[:, self.channels] = np.where(speaks, joint, alone)
+    @cached_property
+    def _paired(self) -> np.ndarray:
+        return self.forecasters[:, None].repeat(2, 1)
+
+
+@compiled
+def _add_drive(
+    given: Floats,
+    found: Floats,
+    steps: Ints,
+    sources: Ints,
+    weights: Floats,
+    before: Floats,
+    inputs: Floats,
+) -> None:
+    """Weigh the sources' trusted readings, as `_drivers` lays them out, and move on `before`."""
+    now, count = np.empty_like(before), sources.shape[1]
+    for row in range(len(steps)):
+        for channel in range(len(now)):
+            is_masked = (
+                abs(found[Found.SHARP, channel, row]) > 1 or given[Given.STUCK, channel, row] > 1
+            )
+            now[channel] = np.nan if is_masked else given[Given.READING, channel, row]
+        for own in range(len(sources)):
+            drive = 0.0 if steps[row] == 1 else np.nan
+            for place in range(count):
+                source = sources[own, place]
+                drive += (
+                    weights[own, place] * now[source] + weights[own, count + place] * before[source]
+                )
+            inputs[Given.DRIVE, own, row] = drive
+        before[:] = now
+
+
+@compiled
+def _merge(found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources: Ints) -> None:
+    """Take the joint forecast where it applies, and the stronger of each kind of evidence."""
+    sizes = np.zeros(found.shape[1])
+    for row in range(found.shape[2]):
+        for own, channel in enumerate(channels):
+            faint = max(abs(joint[Found.SHIFT, own, row]), joint[Found.NOISE, own, row])
+            sizes[channel] = max(abs(joint[Found.SHARP, own, row]), faint)
+        for own, channel in enumerate(channels):
+            is_mute = (
+                np.isnan(inputs[Given.DRIVE, own, row]) or abs(found[Found.SHARP, channel, row]) > 1
+            )
+            # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
+            for source in sources[own]:
+                is_mute |= sizes[source] > max(sizes[channel], 1)
+            for signal in range(0 if is_mute else len(found)):
+                mine = joint[signal, own, row]
+                if signal < Found.SHARP or abs(mine) > abs(found[signal, channel, row]):
+                    found[signal, channel, row] = mine
 
 
 def _trusted(given: Floats, masked: np.ndarray) -> Floats:
@@ -121,15 +162,25 @@ def _likeness(values: Floats, overlap: int) -> Floats:
     return sizes * (sizes > 5 * np.sqrt(overlap / unit.shape[1]))
 
 
+@compiled
 def _inputs(given: Floats, found: Floats, channels: Ints, sources: Ints) -> Floats:
-    inputs = np.ascontiguousarray(given[:, channels])
-    inputs[Given.PROFILE], inputs[Given.BLUR] = 0, inputs[Given.ROUNDING]
-    jumps = (found[Found.ROUTINE] > 0) | (found[Found.ERROR] > 0.5)
-    # One source that jumps may be faulty. Half of four, or most of fewer, change mode.
-    inputs[Given.CHANGING] = jumps[sources].mean(1) > 0.4 + 0.2 * (sources.shape[1] < 4)
+    inputs, count = np.empty((len(given), len(channels), given.shape[2])), sources.shape[1]
+    for own, channel in enumerate(channels):
+        for row in range(given.shape[2]):
+            for signal in range(len(given)):
+                inputs[signal, own, row] = given[signal, channel, row]
+            inputs[Given.PROFILE, own, row] = 0
+            inputs[Given.BLUR, own, row] = given[Given.ROUNDING, channel, row]
+            jumps = 0
+            for source in sources[own]:
+                jumps += (
+                    found[Found.ROUTINE, source, row] > 0 or found[Found.ERROR, source, row] > 0.5
+                )
+            # One source that jumps may be faulty. Half of four, or most of fewer, change mode.
+            inputs[Given.CHANGING, own, row] = jumps / count > 0.4 + 0.2 * (count < 4)
     return inputs
 
 
-def _drivers(readings: Floats, before: Floats, steps: Ints, sources: Ints) -> Floats:
-    earlier = np.where(steps == 1, np.c_[before, readings[:, :-1]], np.nan)
+def _drivers(readings: Floats, steps: Ints, sources: Ints) -> Floats:
+    earlier = np.where(steps == 1, np.roll(readings, 1, 1), np.nan)
     return np.concatenate([readings[sources], earlier[sources]], 1)

@@ -9,7 +9,7 @@ from .records import LAGS
 _WANDERING = 0.4  # The share of the variance that is slow.
 
 
-def fit_level(models: np.ndarray, values: Floats, steps: Ints) -> Floats:
+def fit_level(models: np.ndarray, values: Floats, steps: Ints, steady: Mask) -> Floats:
     """Set each channel's level and drift, and whether it wanders. Return the line they make."""
     places = np.cumsum(steps, dtype=float)
     centres, levels = robust.block_medians(places[None]), robust.block_medians(values)
@@ -23,6 +23,7 @@ def fit_level(models: np.ndarray, values: Floats, steps: Ints) -> Floats:
     models["level"] = robust.median(values)
     models["wanders"] = slow > np.where(has_trend, _WANDERING / 4, _WANDERING)
     models["wanders"] |= _walks_at_random(values - models["level"][:, None])
+    models["wanders"] &= ~steady
     models["drift"] = slope * (models["wanders"] & has_trend)
     return models["level"][:, None] + models["drift"][:, None] * (places - places.mean())
 

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ..data.batch import Batch
 from ..data.clock import Clock
-from ..data.rows import Floats, Ints
+from ..data.rows import Floats, Ints, Rows
 from ..data.spacing import Pauses
+from ..kernels import compiled
+from . import excuses
 from .bands import widened
 from .calendar import Calendar
 from .cycles import Cycles
@@ -43,11 +45,19 @@ class ExpectationState:
         return type(self)(*(part[number] for part in vars(self).values()))
 
 
-class _Rows(NamedTuple):
+class Arrived(NamedTuple):
+    """The next rows of one series."""
+
     values: Floats
+    """(channels, rows), in the user's units."""
     times: Ints
     clock: Clock
     steps: Ints
+
+    @classmethod
+    def of(cls, rows: Rows, steps: Ints) -> Self:
+        """Return rows with the sampling intervals before each."""
+        return cls(rows.values.T, steps if rows.times is None else rows.times, rows.clock, steps)
 
 
 @dataclass(frozen=True)
@@ -83,10 +93,16 @@ class Expectation:
         evidence = np.zeros((len(values), len(Evidence), *values.shape[1:]), np.float32)
         for series in np.flatnonzero(batch.lengths).tolist():
             own = np.s_[series, ..., : batch.lengths[series]]
-            rows = _Rows(values[own], times[own], batch.clock, pauses.steps[own])
-            self._judge(state.series(series), rows, adaptation, evidence[own])
-        evidence[:, Evidence.RESUMED] = pauses.silences[:, None]
+            rows = Arrived(values[own], times[own], batch.clock, pauses.steps[own])
+            evidence[own] = self.judge(state.series(series), rows, adaptation)
         return state, torch.from_numpy(evidence).to(batch.values.device)
+
+    def accept(self, state: ExpectationState, channel: int, change: float) -> None:
+        """Make the `state` of one series expect a `change` of level, in the user's units."""
+        excuses.accept(state.filters[channel], change / self.scale[channel, 0])
+        if self.joint:
+            for name in ("age", "masked"):  # It starts again from the next reading.
+                state.joint_filters[name][self.joint.channels == channel] = 0
 
     def widened(self, factors: Floats) -> Self:
         """Return a copy with each channel's limits multiplied."""
@@ -103,34 +119,28 @@ class Expectation:
         )
         return torch.addcmul(location, values, scale)
 
-    def _judge(
-        self, state: ExpectationState, rows: _Rows, adaptation: int, evidence: np.ndarray
-    ) -> None:
-        values = standardised(rows.values, self.location, self.scale)
+    def judge(self, state: ExpectationState, rows: Arrived, adaptation: int) -> np.ndarray:
+        """Move on the `state` of one series, and return the `Evidence` on each reading."""
+        values = standardised(np.ascontiguousarray(rows.values), self.location, self.scale)
         given, health = observe(values, self.sensors, state.sensors)
         if self.calendar:
             given[Given.PROFILE] = self.calendar.at(rows.times, rows.clock)
-        add_cycles(given, rows.steps, self.cycles, state.phases, state.phase_sums)
+        self.cycles.track(given, rows.steps, state.phases, state.phase_sums)
         found = np.empty((len(Found), *values.shape))
         run_filter(given, rows.steps, self.forecasters, state.filters, adaptation, found)
         if self.joint:
             carried = state.last_trusted, state.joint_filters
             self.joint.refine(given, rows.steps, found, *carried, adaptation)
-        summarise(found, health, self.sensors, evidence)
-        if self.calendar:  # Windows know nothing of dates, and are surprised by growth.
-            evidence[Evidence.EXPLAINED, self.calendar.follows] = 1
-        if (constant := self.sensors["pace"] == 0).any():
-            # With no scale of its own, a move is mild unless it is large beside the value itself.
-            moves = np.abs(values - found[Found.VALUE])[constant]
-            evidence[Evidence.PLAIN, constant] = np.fmin(
-                evidence[Evidence.PLAIN, constant], 1.05 + moves
-            )
+        evidence = np.zeros((len(Evidence), *values.shape), np.float32)
+        dated = self.calendar.follows if self.calendar else np.zeros(len(values), dtype=bool)
+        summarise(found, health, values, self.sensors, dated, evidence)
+        return evidence
 
 
+@compiled
 def standardised(values: Floats, location: Floats, scale: Floats) -> Floats:
     """Return (channels, rows) in the expectation's units."""
-    with np.errstate(over="ignore"):
-        return ((values - location) / scale).clip(-_LARGEST, _LARGEST)
+    return np.minimum(np.maximum((values - location) / scale, -_LARGEST), _LARGEST)
 
 
 def observe(values: Floats, sensors: np.ndarray, states: np.ndarray) -> tuple[Floats, Floats]:
@@ -140,17 +150,3 @@ def observe(values: Floats, sensors: np.ndarray, states: np.ndarray) -> tuple[Fl
     given[Given.READING], given[Given.STUCK] = values, health[Health.STUCK]
     given[Given.ROUNDING] = given[Given.BLUR] = health[Health.ROUNDING] / 12**0.5
     return given, health
-
-
-def add_cycles(
-    given: Floats, steps: Ints, cycles: Cycles, phases: np.ndarray, sums: Floats
-) -> None:
-    """Give the channels that repeat their profile, which is blurred by the doubt in its phase."""
-    if len(cycles.channels):
-        tracked = np.empty((2, *given.shape[1:]))
-        # A sensor that is sticking would lead the phase astray before it is known to be stuck.
-        moving = np.where(given[Given.STUCK] > 0.4, np.nan, given[Given.READING])
-        cycles.track(moving, steps, phases, sums, tracked)
-        profile, blur = tracked[:, cycles.channels]
-        given[Given.PROFILE, cycles.channels] = profile
-        given[Given.BLUR, cycles.channels] = np.fmax(given[Given.BLUR, cycles.channels], blur)

@@ -5,6 +5,7 @@ import numpy as np
 from ..data.rows import Floats, Ints
 from ..kernels import compiled
 from .memory import Record
+from .records import Given
 
 _PLAUSIBLE = 30.0  # Twice the log likelihood by which a phase may trail the best.
 _MISFITS = 6  # Recent errors of shape, after which the phase counts as lost.
@@ -41,20 +42,30 @@ CYCLE = np.dtype(
 
 
 @compiled
-def track_phase(
-    readings: Floats,
+def track_phases(
+    given: Floats,
     steps: Ints,
-    slots: Floats,
+    channels: Ints,
+    templates: Floats,
     cycles: np.ndarray,
     states: np.ndarray,
     sums: Floats,
-    out: Floats,
+) -> None:
+    """Give `channels` their profile, NaN while its phase is unknown, and the blur of that phase."""
+    for own, channel in enumerate(channels):
+        _track(given[:, channel], steps, templates[own], cycles[own], states[own], sums[own])
+
+
+@compiled
+def _track(
+    given: Floats, steps: Ints, slots: Floats, cycle: Record, state: Record, sums: Floats
 ) -> None:
     """Search all phases until one stands out, then follow it with a Kalman filter."""
-    cycle, state = cycles[0], states[0]
     size = round(cycle.period)
     template = slots[:size]
-    for row, reading in enumerate(readings):
+    for row in range(len(steps)):
+        # A sensor that is sticking would lead the phase astray before it is known to be stuck.
+        reading = np.nan if given[Given.STUCK, row] > 0.4 else given[Given.READING, row]
         state.phase = (state.phase + steps[row] * size / cycle.period) % size
         state.variance += steps[row] * cycle.drift
         if state.misfits > _MISFITS:
@@ -66,7 +77,7 @@ def track_phase(
         ):
             state.variance, state.searched, state.outliers, state.misfits = np.inf, 0, 0.0, 0.0
         if state.variance == np.inf:
-            out[:, row] = np.nan
+            given[Given.PROFILE, row] = np.nan
             if not np.isnan(reading):
                 _search(reading, template, cycle, state, sums)
             continue
@@ -76,7 +87,8 @@ def track_phase(
         blur = steepest * np.sqrt(state.variance + cycle.jitter)
         state.probation -= 1
         state.slips *= 1 - 0.05 / size
-        out[0, row], out[1, row] = value if state.probation < 0 else np.nan, blur
+        given[Given.PROFILE, row] = value if state.probation < 0 else np.nan
+        given[Given.BLUR, row] = max(given[Given.BLUR, row], blur)
         error = reading - value - state.level
         if np.isnan(error):
             continue

@@ -105,3 +105,5 @@ class Found(IntEnum):
     MASKED = 8  # For how many readings in a row.
     EXPLAINS = 9  # 1 if it accounts for the surprise of the windows that hold it.
     SINCE = 10  # For how many rows a faint fault has gone on, or 0.
+    OFFSET = 11  # How far adaptation has moved a steady channel's level.
+    JUMP = 12  # The error that the forecast gave way to in this row, or 0.

@@ -15,6 +15,8 @@ _FEWEST_REPEATS = 6
 _FEWEST_MISSING = 10
 _LOG_CHANCE = math.log(1e-7)  # Of a run that is long enough to report.
 _RARE = robust.OFTEN // 2
+_BLIP = 2  # Rows.
+_BLIPPING = 3  # Channels.
 _MOVES = 4  # That show a coarser rounding than in training.
 
 SENSOR = np.dtype(
@@ -25,6 +27,7 @@ SENSOR = np.dtype(
         ("longest_rest", "f8"),  # In repeats of that value.
         ("longest_repeat", "f8"),  # In repeats of any other.
         ("longest_silence", "f8"),  # In rows.
+        ("grace", "i8"),  # The rows for which a constant may blip without being a plain fault.
     ]
 )
 SENSOR_STATE = np.dtype(
@@ -49,7 +52,11 @@ class Health(IntEnum):
 
 def fit_sensors(values: Floats) -> np.ndarray:
     """Learn how each channel is rounded, and for how long it normally repeats or is missing."""
-    return np.array([_fit_sensor(readings) for readings in values], SENSOR)
+    sensors = np.array([(*_fit_sensor(readings), 0) for readings in values], SENSOR)
+    # Among flags that blip all the time, as logged events do, one more that blips is no news.
+    if (sensors["pace"] == 0).any() and sum(map(_blips, values)) >= _BLIPPING:
+        sensors["grace"] = _BLIP
+    return sensors
 
 
 def start_sensors(series: int, channels: int) -> np.ndarray:
@@ -84,6 +91,15 @@ def _fit_sensor(column: Floats) -> tuple[float, ...]:
         np.mean(np.minimum(moves, 10 * np.median(moves)) ** 2) * len(moves) / len(changes)
     )
     return resolution, pace, rest, max(at_most, elsewhere), elsewhere, silence
+
+
+def _blips(readings: Floats) -> bool:
+    """Tell whether a channel has two values, and often reads the rarer for only a moment."""
+    is_low, is_high = (readings == each(readings) for each in (np.nanmin, np.nanmax))
+    if not (is_low | is_high | np.isnan(readings)).all():
+        return False
+    firsts, stops = runs(is_high if is_high.sum() < is_low.sum() else is_low)
+    return bool(len(firsts) >= _RARE and np.median(stops - firsts) <= _BLIP)
 
 
 def _resolution(moves: Floats, repeats: int) -> float:

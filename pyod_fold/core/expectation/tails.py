@@ -36,7 +36,7 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
     joined, growing = np.full(len(values), -1), np.arange(len(values))
     while len(growing):
         joins = present[growing]
-        for sizes, edges in zip((*sides, *peaks), np.hstack(reaches).T, strict=True):
+        for sizes, edges in zip((*sides, *peaks), reaches.mT.reshape(4, -1), strict=True):
             joins &= sizes[growing] <= edges[growing, None]
         count = np.count_nonzero(joins, 1)
         for number, side in enumerate(sides):

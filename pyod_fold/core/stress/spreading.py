@@ -1,7 +1,7 @@
 """Run one term along a batch of series, and spread its windows' stress over their rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,30 @@ from ..data.ragged import Positions
 from ..data.windows import Windows
 from .drift import Adaptation, Drift
 from .term import FittedTerm, Grid
+
+
+class Measured(NamedTuple):
+    """New windows, of shape (series, channels, windows)."""
+
+    measures: Tensor
+    stress: Tensor
+    unexplained: Tensor
+    explained: Tensor | None
+
+    def causal(
+        self, term: FittedTerm, counts: Positions, model_window: int, skips_explained: bool
+    ) -> Tensor:
+        """Return the stress of the stride after each window.
+
+        Short windows, which soon forget a fault, give it again as they were calibrated in training.
+        """
+        both = [self.unexplained if skips_explained else self.stress]
+        if term.calibration and 4 * term.grid.length <= model_window:
+            trained = term.calibration.surprise(self.measures).nan_to_num_(0)
+            both.append(
+                trained if self.explained is None else trained.masked_fill_(self.explained, 0)
+            )
+        return _over_strides(ragged.zero_beyond(torch.cat(both, 1), counts), term.grid)
 
 
 @dataclass(frozen=True)
@@ -43,16 +67,17 @@ class TermState:
         firsts: Positions,
         counts: Positions,
         ends: bool,
-    ) -> tuple[Self, Tensor]:
+    ) -> tuple[Self, Tensor, Measured | None]:
         """Read `counts` windows from window `firsts` on. Return the stress of a stride for each.
 
         If the series `ends`, its last window stands in for those to come.
         """
         grid, covering = term.grid, self.latest.shape[-1]
-        drift, stress = self.drift, self.latest
+        drift, stress, measured = self.drift, self.latest, None
         has_begun = firsts > grid.first_window
         if ragged.most(counts):
-            drift, fresh = self._surprise(term, adaptation, block, firsts, counts)
+            drift, measured = self._surprise(term, adaptation, block, firsts, counts)
+            fresh = torch.cat([measured.stress, measured.unexplained], 1)
             if ragged.least(firsts) == grid.first_window:
                 stress = stress.where(
                     ragged.per_series(np.atleast_1d(has_begun), stress), fresh[..., :1]
@@ -63,8 +88,7 @@ class TermState:
             stress = ragged.extended(stress, counts + covering, stress.shape[-1] + covering)
             counts = counts + covering * (has_begun | (counts > 0))
         pooled = ragged.zero_beyond(_pool(stress[..., 1:], covering, grid.percentile), counts)
-        spread = pooled.repeat_interleave(grid.stride, -1) if grid.stride > 1 else pooled
-        return type(self)(drift, latest), spread
+        return type(self)(drift, latest), _over_strides(pooled, grid), measured
 
     def _surprise(
         self,
@@ -73,7 +97,7 @@ class TermState:
         block: Block,
         firsts: Positions,
         counts: Positions,
-    ) -> tuple[Drift | None, Tensor]:
+    ) -> tuple[Drift | None, Measured]:
         windows = _windows(term.grid, block, firsts, counts)
         measures, drift, calibration = term.measure(windows), self.drift, term.calibration
         if drift and calibration and adaptation:
@@ -81,10 +105,14 @@ class TermState:
                 calibration, adaptation, measures, firsts, counts, term.grid.stride
             )
         stress = (calibration.surprise(measures) if calibration else measures).nan_to_num(0)
-        unexplained = stress
-        if (explained := windows.block.explained_so_far) is not None:
-            unexplained = stress.masked_fill(windows.count(explained) > 0, 0)
-        return drift, torch.cat([stress, unexplained], 1)
+        if (so_far := windows.block.explained_so_far) is None:
+            return drift, Measured(measures, stress, stress, None)
+        explained = windows.count(so_far) > 0
+        return drift, Measured(measures, stress, stress.masked_fill(explained, 0), explained)
+
+
+def _over_strides(stress: Tensor, grid: Grid) -> Tensor:
+    return stress.repeat_interleave(grid.stride, -1) if grid.stride > 1 else stress
 
 
 def _windows(grid: Grid, block: Block, firsts: Positions, counts: Positions) -> Windows:

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from ..statistics import quantiles
 
-SKETCH = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1)
 _EXTREME_SHARE = 0.2
 _PLAUSIBLE = 1.5
 
@@ -18,10 +17,6 @@ class Calibration:
 
     location: Tensor
     scale: Tensor
-    sketch: Tensor | None = None
-    """The training measures' quantiles at `SKETCH`, where they were recorded."""
-    independent: float | None = None
-    """How many disjoint windows those rest on."""
 
     @classmethod
     def fit(
@@ -31,13 +26,11 @@ class Calibration:
 
         What stands far above the measure that is `often` reached may be a fault, and sets no scale.
         """
-        sketch = quantiles(measures, usable, *SKETCH)
-        at = dict(zip(SKETCH, sketch.split(1, -1), strict=True))
-        median = at[0.5]
+        median, high, top = quantiles(measures, usable, 0.5, 0.99, 1).split(1, -1)
         most = median + _PLAUSIBLE * (often - median).clamp(min=0)
-        high, top = at[0.99].minimum(most), at[1].minimum(most)
+        high, top = high.minimum(most), top.minimum(most)
         tail = (high - median) * (1 + 5 / independent)  # A few overlapping windows understate it.
-        return cls(median, tail + _EXTREME_SHARE * (top - high) + floor, sketch, independent)
+        return cls(median, tail + _EXTREME_SHARE * (top - high) + floor)
 
     def at_least(self, other: "Calibration") -> Self:
         """Return the wider of two calibrations."""

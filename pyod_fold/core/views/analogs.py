@@ -61,8 +61,6 @@ class FeatureDistance:
     location: Tensor
     whitening: Tensor
     index: NeighbourIndex
-    moments: statistics.Moments | None = None
-    """Of the log features about `location`, where they were recorded."""
 
     @classmethod
     def fit(cls, training: Training, length: int, size: int) -> Self:
@@ -77,14 +75,13 @@ class FeatureDistance:
         )
         logs = (features + offset).log()
         location = statistics.mean(logs, sample.usable)
-        moments = statistics.Moments.of(logs - location, sample.usable)
+        covariance = statistics.Moments.of(logs - location, sample.usable).mean
         # With few independent windows, their correlations are largely chance.
-        covariance = moments.mean
         covariance.diagonal(dim1=-2, dim2=-1).mul_(1 + _SHRINKAGE * length / len(training.block))
         factor = torch.linalg.cholesky(statistics.ridge(covariance, _FEATURE_RESOLUTION**2))
         whitening = factor.inverse().mT.float()
         index = NeighbourIndex.fit((logs - location) @ whitening, _indexed(training, sample))
-        return cls(offset, location, whitening, index, moments)
+        return cls(offset, location, whitening, index)
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the whitened distance to the nearest indexed features."""

@@ -142,8 +142,6 @@ class PrototypeDistance:
     banks: list[Tensor]
     """Each half's frozen prototypes, of shape (1, channels, prototypes, code)."""
     cross_fit: CrossFit
-    windows: int | None = None
-    """How many windows the prototypes rest on, where that was recorded."""
 
     @classmethod
     def fit(
@@ -155,7 +153,7 @@ class PrototypeDistance:
         for windows, usable in halves:
             codes = _in_batches(windows, lambda batch: network.encode(features(batch)))
             banks.append(channel_k_means(codes, usable, start))
-        return cls(features, network, banks, cross_fit, len(sample.windows))
+        return cls(features, network, banks, cross_fit)
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square distance."""

@@ -32,8 +32,6 @@ class Relation:
     """From inputs to each channel's residual. All zero where no relation held in training."""
     kinds: int
     """How many inputs each channel gives."""
-    moments: statistics.Moments | None = None
-    """Of the inputs about `location`, where they were recorded."""
     lag: int = _LAG
     ignores_offset: bool = False
 
@@ -48,11 +46,7 @@ class Relation:
         inputs = _inputs(rows[..., -1], rows[..., 0], kinds)[0].double()
         location = inputs.mean(1, keepdim=True)
 
-        first, second = (
-            statistics.Moments.of(half.mT, torch.ones_like(half[0]))
-            for half in (inputs - location).chunk(2, 1)
-        )
-        moments = first.mean, second.mean
+        moments = [half @ half.mT / half.shape[1] for half in (inputs - location).chunk(2, 1)]
         learnt = [_residual_weights(part, channels) for part in moments]
         held_out = (_variance(learnt[0], moments[1]) + _variance(learnt[1], moments[0])) / 2
         whole = (moments[0] + moments[1]) / 2
@@ -62,7 +56,7 @@ class Relation:
         if not holds.any():
             return None
         weights = _residual_weights(whole, channels) * holds[:, None]
-        return cls(location.float()[None], weights.float()[None], kinds, first + second)
+        return cls(location.float()[None], weights.float()[None], kinds)
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square residual, or NaN while a needed channel is missing."""

@@ -37,8 +37,6 @@ class LinearSensitivity:
     """`Sensitivity` in closed form: for a linear backbone, one matrix product and no passes."""
 
     filters: Tensor
-    backbone: Linear | None = None
-    """What the filters follow from, where it was recorded."""
 
     @classmethod
     def of(cls, backbone: Linear, patch: int) -> Self:
@@ -49,7 +47,7 @@ class LinearSensitivity:
         outlook = torch.cat([identity, weights[..., -patch:, :]], -1)
         # The norm of the outlook's movement needs only as many filters as the patch has rows.
         metric = torch.linalg.cholesky(outlook @ outlook.mT / outlook.shape[-1])
-        return cls((residual @ metric).float(), backbone)
+        return cls((residual @ metric).float())
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square movement of the outlook."""

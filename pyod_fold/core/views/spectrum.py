@@ -55,8 +55,6 @@ class Mixture:
     prototypes: Tensor
     encoder: Tensor
     """A learnt correction to each prototype's closeness: (1, channels, bands, prototypes)."""
-    windows: int | None = None
-    """How many windows it rests on, where that was recorded."""
     reference: float = 4.0
     """The size of one more band, against which a cosine can see a pure change of amplitude."""
 
@@ -69,7 +67,7 @@ class Mixture:
         spectra = torch.stack([first.map(spectra_of), second.map(spectra_of)], 3)
         count = min(_PROTOTYPES, max(2, len(training.block) // (2 * first.length)))
         prototypes = channel_k_means(spectra[..., 0, :], usable, count)
-        view = cls(spectra_of, prototypes, torch.zeros_like(prototypes.mT).contiguous(), len(first))
+        view = cls(spectra_of, prototypes, torch.zeros_like(prototypes.mT).contiguous())
         rebuilder = torch.diag_embed(torch.ones_like(prototypes[:, :, 0]))
 
         def loss(batch: Tensor, epoch: int) -> Tensor:

@@ -18,7 +18,7 @@ def upgraded(content: Any) -> Any:
 
     attributes = rebuilt(content, record, lambda tensor: tensor)["fields"]
     if "contamination" in attributes:  # A detector, and not a scorer or a stream.
-        attributes["time_column"] = None
+        attributes["time_column"] = attributes["archive"] = None
     return {"kind": "dict", "fields": {_NAMES.get(k, k): v for k, v in attributes.items()}}
 
 
@@ -99,7 +99,7 @@ def _shape(loudness: Fields, memory: Fields) -> Fields:
 
 
 def _cycle(reader: Fields, network: Fields, banks: list[Fields], folds: Fields) -> Fields:
-    fields = {"features": reader, "network": network, "cross_fit": folds, "windows": None}
+    fields = {"features": reader, "network": network, "cross_fit": folds}
     return _record("prototype_distance", banks=list(map(_series, banks)), **fields)
 
 
@@ -125,7 +125,7 @@ def _model(standardiser: Fields, channel_weights: Fields, focus: Fields, **old: 
         calibration["fields"]["scale"] = _tensor(scale / np.sqrt(weights))
     is_paper, rows = terms[0]["fields"]["view"]["kind"] == "masking", old["adaptation"]
     limits = {"flank": 0.53, "band": 0.85, "support": 1e-9}
-    flagging = _record("flagging", **focus["fields"], **limits, steepness=0.5, novelty=30.0)
+    flagging = _record("flagging", **focus["fields"], **limits)
     return _record(
         "model",
         intake=_intake(scaling, terms, rows or 0),
@@ -147,7 +147,13 @@ def _intake(scaling: Fields, terms: list[Fields], adaptation: int) -> Fields:
     return _record(
         "intake",
         spacing=_record(
-            "spacing", clock=None, outage=outage, step=np.inf, is_even=False, silence=3 * outage
+            "spacing",
+            clock=None,
+            outage=outage,
+            step=np.inf,
+            is_even=False,
+            silence=3 * outage,
+            loses_rows=True,
         ),
         expectation=_expectation(scaling, terms),
         adaptation=adaptation,
@@ -156,7 +162,6 @@ def _intake(scaling: Fields, terms: list[Fields], adaptation: int) -> Fields:
             location=location,
             scale=scale,
             constant=constant,
-            count=None,
             largest=1e6,
             moved=3.0,
         ),
@@ -252,6 +257,7 @@ def _state(model: Fields, tracks: list[Fields], history: Fields | None, **old: A
         stress=_padded(twice(old["pending"]["array"]), pending, in_front=False),
         z=_tensor(np.tile(old["z"], 2)[None]),
         risk=_padded(twice(old["risks"]), 2 * reach),
+        causal=None,
     )
 
 
@@ -276,7 +282,7 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         values=_padded(old["values"]["array"], width),
         missing=_padded(old["missing"], width),
         breaks=_padded(old["seams"][None], width),
-        evidence=_tensor(np.zeros((1, 9, len(old["missing"]), width), np.float32)),
+        evidence=_tensor(np.zeros((1, 11, len(old["missing"]), width), np.float32)),
         times=_padded(times, width),
         clock=_clock(times, start),
         inputs=inputs and _padded(inputs["array"], width),
@@ -291,17 +297,13 @@ def _rows(has_forecasts: bool, column: int | None, **fields: Any) -> Fields:
 def _live(cursor: Fields, early: np.ndarray, **fields: Any) -> Fields:
     # Of these rows only the scores were kept, and a stream hands out nothing else.
     risk = np.zeros((1, cursor["fields"]["z"]["array"].shape[1] // 2, len(early)))
-    unknown = dict.fromkeys(
-        ("unexplained", "at_once", "expected", "low", "high"), _tensor(0 * risk)
-    )
+    unknown = dict.fromkeys(("unexplained", "expected", "low", "high"), _tensor(0 * risk))
     risk[0, 0] = early
-    times, kind = np.zeros((1, len(early)), np.int64), _tensor(np.zeros(risk.shape, np.uint8))
     rows = {
         "lengths": np.array([len(early)]),
-        "times": _tensor(times),
-        "resumed": _tensor(times > 0),
+        "times": _tensor(np.zeros((1, len(early)), np.int64)),
     }
-    final = _record("output", **rows, risk=_tensor(risk), kind=kind, **unknown)
+    final = _record("output", **rows, risk=_tensor(risk), **unknown)
     return _record("live", state=cursor, final=final, used=0, **fields)
 
 
@@ -317,42 +319,35 @@ _NAMES = {
 _FORMAT_1: dict[str, Callable[..., Fields]] = {
     "schema": _layout,
     "rows": _rows,
-    "linear": _moved("linear", "weights", moments=None),
+    "linear": _moved("linear", "weights"),
     "probe": _probe,
     "calendar": lambda step, zone, ticks_per_unit: _record("frequency", step=step, zone=zone),
     "darts_backbone": _moved("darts_backbone", renamed="calendar:frequency"),
-    "linear_sensitivity": _moved("linear_sensitivity", "filters", backbone=None),
+    "linear_sensitivity": _moved("linear_sensitivity", "filters"),
     "doubt": lambda probe, seed: _record(
         "predictive_deviation", probe=probe, dropout=_dropout(seed)
     ),
     "masking": lambda seed, **fields: _record("masking", **fields, dropout=_dropout(seed)),
     "level": _moved("level", "moving", renamed="moving:steady"),
-    "relation": _moved(
-        "relation", "centre weights", renamed="centre:location", moments=None, lag=4
-    ),
+    "relation": _moved("relation", "centre weights", renamed="centre:location", lag=4),
     "recogniser": _moved("exclusion_zones"),
-    "memory": _moved("neighbour_index", "keys", renamed="recogniser:exclusion", rows=None),
+    "memory": _moved("neighbour_index", "keys", renamed="recogniser:exclusion"),
     "shape": _shape,
     "texture": _moved(
         "feature_distance",
         "offset centre whitening",
         renamed="centre:location memory:index",
-        moments=None,
     ),
     "folds": _moved("cross_fit", renamed="recogniser:exclusion"),
     "reader": _moved("segment_features", "offset usual", renamed="usual:median", steps=24),
     "cycle": _cycle,
     "analyser": _moved("log_spectra", "offset centre scale", renamed="centre:location"),
-    "mixture": _moved(
-        "mixture", "prototypes encoder", renamed="analyser:spectra", windows=None, reference=4.0
-    ),
+    "mixture": _moved("mixture", "prototypes encoder", renamed="analyser:spectra", reference=4.0),
     "spectrum": _moved("spectral_angle", renamed="folds:cross_fit"),
     "norm": _moved(
         "calibration",
         "usual leeway",
         renamed="usual:location leeway:scale",
-        sketch=None,
-        independent=None,
     ),
     "term": _term,
     "model": _model,

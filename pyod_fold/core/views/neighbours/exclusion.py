@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...data.fingerprints import Hashes
 from ...data.rows import Ints, Mask
 from ...data.windows import Windows
+from ...kernels import compiled
 
 _LEAST_REACH = 16
 _SIEVE_SLOTS = 8  # Per fingerprint.
@@ -41,13 +42,8 @@ class ExclusionZones:
 
     def zones(self, windows: Windows) -> Ints:
         """Return (2, series, windows): the first indexed window to leave out, and how many."""
-        wanted = windows.fingerprints().ravel()
-        likely = np.flatnonzero(self._sieve[wanted >> self._sieve_shift])
-        found = self.fingerprints[:-1].searchsorted(wanted[likely])
-        known = self.fingerprints[found] == wanted[likely]
-        zones = np.zeros((2, len(wanted)), dtype=np.int64)
-        zones[:, likely[known]] = self.overlaps[found[known]].T
-        return zones.reshape(2, -1, len(windows))
+        known = self.fingerprints, self.overlaps, self._sieve, np.uint64(self._sieve_shift)
+        return _look_up(windows.fingerprints(), *known)
 
     @cached_property
     def _sieve_shift(self) -> int:
@@ -59,3 +55,16 @@ class ExclusionZones:
         sieve = np.zeros(1 << 64 - self._sieve_shift, dtype=bool)
         sieve[self.fingerprints >> self._sieve_shift] = True
         return sieve
+
+
+@compiled
+def _look_up(
+    wanted: Hashes, known: Hashes, overlaps: NDArray[np.int16], sieve: Mask, shift: np.uint64
+) -> Ints:
+    zones = np.zeros((2, *wanted.shape), np.int64)
+    for (series, window), fingerprint in np.ndenumerate(wanted):
+        if sieve[fingerprint >> shift]:
+            found = np.searchsorted(known[:-1], fingerprint)
+            if known[found] == fingerprint:
+                zones[:, series, window] = overlaps[found]
+    return zones

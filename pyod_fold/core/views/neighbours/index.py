@@ -1,6 +1,7 @@
 """A nearest-neighbour index of training windows, searched by matrix products."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,8 +29,6 @@ class NeighbourIndex:
 
     keys: Tensor
     exclusion: ExclusionZones
-    rows: int | None = None
-    """How many training rows the windows were drawn from, where that was recorded."""
 
     @classmethod
     def fit(cls, features: Tensor, sample: Sample) -> Self:
@@ -40,25 +39,37 @@ class NeighbourIndex:
         keys = torch.nn.functional.pad(keys, (0, 0, 0, blanks))
         keys[..., -blanks:, -1] = -_FAR
         keys[..., -1, -1] = -_FAR / 2
-        return cls(keys, ExclusionZones.fit(sample.windows), len(sample.windows.block))
+        return cls(keys, ExclusionZones.fit(sample.windows))
 
     def distance(self, features: Tensor, windows: Windows) -> Tensor:
         """Return each window's root-mean-square distance to its nearest neighbour, or NaN."""
         _, channels, size, width = self.keys.shape
         queries = features.transpose(0, 1).flatten(1, 2)  # All series search the same keys.
         nearest = self.nearest(queries, self.exclusion.zones(windows).reshape(2, -1))
-        offsets = torch.arange(0, channels * size, size, device=nearest.device)[:, None]
-        neighbours = self.keys.flatten(0, 2).index_select(0, (nearest + offsets).flatten())
+        neighbours = self._flat.index_select(0, (nearest + self._firsts).flatten())
         # The product only picks the neighbour: its own distances vary with the batch size.
         gaps = queries - neighbours.view(channels, -1, width)[..., :-1]
         distance: Tensor = torch.linalg.vector_norm(gaps, dim=-1) / (width - 1) ** 0.5
         distance.masked_fill_(nearest == size - 1, torch.nan)
         return distance.view(channels, len(features), -1).transpose(0, 1)
 
+    @cached_property
+    def _flat(self) -> Tensor:
+        return self.keys.flatten(0, 2)
+
+    @cached_property
+    def _firsts(self) -> Tensor:
+        """Where each channel's keys begin in `_flat`."""
+        return torch.arange(0, len(self._flat), self.keys.shape[2], device=self.keys.device)[
+            :, None
+        ]
+
     def nearest(self, features: Tensor, zones: Ints) -> Tensor:
         """Return, for (channels, windows, features), the nearest key outside each one's zone."""
         queries, keys = torch.nn.functional.pad(features, (0, 1), value=1.0), self.keys[0]
         (channels, count, _), size = queries.shape, keys.shape[1]
+        if channels * count * size <= _PRODUCT_VALUES and not zones.any():
+            return argmax(queries @ keys.mT)
         rows = min(count, max(1, _PRODUCT_VALUES // size))
         group = min(channels, max(1, _PRODUCT_VALUES // (rows * size)))
         buffer = queries.new_empty(group * rows * size)
@@ -80,8 +91,7 @@ class NeighbourIndex:
 
 def _spelt_out(zones: Ints, blank: int, device: torch.device) -> Tensor | None:
     """Spell out (first, count) runs as rows of indices, padded with `blank`."""
-    first, count = zones[..., None]
-    steps = np.arange(count.max())
-    if not len(steps):
+    if not (longest := zones[1].max()):
         return None
+    (first, count), steps = zones[..., None], np.arange(longest)
     return torch.from_numpy(np.where(steps < count, first + steps, blank)).to(device)

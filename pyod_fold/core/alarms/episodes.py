@@ -1,0 +1,252 @@
+"""The scan that follows each channel's episodes, and holds them to the rules."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import Floats
+from ..expectation.evidence import Evidence, Kind
+from ..expectation.memory import Record
+from ..kernels import compiled
+from .precedents import LARGER, is_excused, remember
+from .records import EPISODE, Mark, Outcome, Source
+
+_LULLS = (8, 1, 32, 32)  # The quiet rows that end an episode, by its source.
+_LONGEST_LULL = 64  # For one that keeps coming and going.
+_FAINT_GAP = 16  # The rows that faint evidence may take to build up again.
+_SETTLED = 32  # The rows after which an episode has shown its size.
+_RESTLESS = 0.55  # Of the limit of any plain evidence.
+_USUAL_ERROR = 0.16  # The mean size of errors in Gaussian noise, over the narrowest band.
+
+
+class Facts(NamedTuple):
+    """What a scan needs to know beside its rows."""
+
+    source: int
+    first_row: int
+    window: int
+    adaptation: int
+    backdating: int
+    """The most rows by which a faint fault's start is put back."""
+    step: float
+    day: float
+    """With `step`, in the unit of the rows' times. It is 0 without dates."""
+    learns: bool
+
+
+class _Reading(NamedTuple):
+    row: int
+    time: float
+    kind: int
+    actual: float
+    expected: float
+    error: float
+    reach: float
+    """Of the band, on the error's side."""
+    offset: float
+    jump: float
+    since: int
+    marks: int
+    is_restless: bool
+    """Whether it is no fault, and yet too far out to show a recovery."""
+
+
+@compiled
+def scan(
+    episodes: np.ndarray,
+    precedents: np.ndarray,
+    rules: np.ndarray,
+    severity: Floats,
+    signals: tuple[Floats, np.ndarray, np.ndarray, Floats],
+    units: tuple[Floats, Floats],
+    facts: Facts,
+) -> np.ndarray:
+    """Move on each channel's episodes, and return copies from when one began, was raised or ended.
+
+    `episodes` is (channels, 2): the one that goes on, and a much larger surge within it.
+
+    A `severity` over 1 begins an episode, and one over 0 keeps it going. `signals` are the
+    readings, their evidence, their marks and their times.
+    """
+    (readings, evidence, marks, times), (location, scale) = signals, units
+    events, count = np.empty(8, EPISODE), 0
+    for channel in range(len(episodes)):
+        episode, surge = episodes[channel, 0], episodes[channel, 1]
+        for row in range(len(times)):
+            if not (episode.is_open or surge.is_open or severity[channel, row] > 1):
+                continue
+            seen, actual = evidence[:, channel, row], readings[channel, row]
+            if np.isnan(actual) and facts.source == Source.PLAIN:
+                continue  # It shows neither a fault nor a recovery.
+            unit = scale[channel, 0]
+            expected = location[channel, 0] + unit * seen[Evidence.VALUE]
+            error = 0.0 if np.isnan(actual) else actual - expected
+            edge = seen[Evidence.HIGH] if error > 0 else seen[Evidence.LOW]
+            reading = _Reading(
+                facts.first_row + row,
+                times[row],
+                int(seen[Evidence.KIND]),
+                actual,
+                expected,
+                error,
+                unit * abs(edge - seen[Evidence.VALUE]),
+                unit * seen[Evidence.OFFSET],
+                unit * seen[Evidence.JUMP],
+                int(seen[Evidence.SINCE]),
+                int(marks[channel, row]),
+                facts.source == Source.PLAIN and seen[Evidence.PLAIN] > _RESTLESS,
+            )
+            size = severity[channel, row]
+            surges = facts.source == Source.PLAIN and size > 1 and _surges(episode, reading)
+            if surges:
+                episode.last, episode.quiet, episode.quiet_distance = reading.row, 0, 0.0
+            for own, part in ((episode, -1.0 if surges else size), (surge, size * surges)):
+                if part < 0 or not (own.is_open or part > 1):
+                    continue
+                if _follow(own, precedents[channel], rules[channel], reading, part, facts):
+                    events = events if count < len(events) else np.concatenate((events, events))
+                    own.known = reading.row
+                    events[count], count = own, count + 1
+    return events[:count]
+
+
+@compiled
+def _surges(episode: Record, reading: _Reading) -> bool:
+    """Tell whether a reading is a new fault, which the alarm that is open must not swallow."""
+    is_old = episode.is_open and episode.is_raised and reading.row - episode.start > _SETTLED
+    return bool(
+        is_old and abs(reading.error) > LARGER * max(episode.below, episode.above, reading.reach)
+    )
+
+
+@compiled
+def _follow(
+    episode: Record,
+    precedents: np.ndarray,
+    rule: Record,
+    reading: _Reading,
+    severity: float,
+    facts: Facts,
+) -> bool:
+    """Take in one reading, and tell whether that is news."""
+    begins, gap = not episode.is_open, reading.row - episode.last
+    if begins:
+        _begin(episode, reading, facts)
+    distance = abs(reading.error + reading.offset - episode.base)
+    episode.base -= reading.jump
+    if not severity:
+        return _rest(episode, precedents, reading, distance, facts)
+
+    by_windows = facts.source >= Source.CAUSAL
+    is_plain = reading.kind != Kind.NONE and reading.kind != Kind.MISSING
+    kind = reading.kind if is_plain else Kind.PATTERN.value if by_windows else Kind.MISSING.value
+    if _counts(episode, rule, reading, kind):
+        if not episode.counted:
+            _start(episode, reading, min(reading.since, facts.backdating + 1, gap))
+        episode.counted += 1
+    # Windows echo a fault for their own length, so lasting longer is news.
+    has_aged = by_windows and (
+        (reading.row - episode.first) // facts.window
+        > (episode.last - episode.first) // facts.window
+    )
+    _add(episode, reading, severity, kind, distance)
+    is_clear = reading.kind == Kind.MISSING or facts.source != Source.SILENCE
+    is_due = episode.counted >= max(1, rule.min_rows) and not reading.marks & Mark.BACKGROUND.value
+    if episode.is_raised or not (is_clear and is_due):
+        return has_aged or (begins and is_clear)
+    episode.is_raised = not is_excused(precedents, episode, facts.step, facts.day)
+    return episode.is_raised or has_aged or begins
+
+
+@compiled
+def _begin(episode: Record, reading: _Reading, facts: Facts) -> None:
+    gap = reading.row - episode.last
+    episode.flaps = episode.flaps + 1 if gap < _LONGEST_LULL else 0
+    episode.lull = _LULLS[facts.source]
+    if episode.flaps > 1 and facts.source != Source.SILENCE:
+        episode.lull = max(episode.lull, min(2 * gap, _LONGEST_LULL))
+    episode.is_open, episode.is_raised, episode.outcome = True, False, Outcome.ONGOING.value
+    episode.first = episode.last = reading.row
+    episode.time, episode.base, episode.latest = reading.time, reading.offset, reading.error
+    episode.pardon, episode.quiet_distance, episode.keeps_time = 0.0, 0.0, False
+    _start(episode, reading, 0)
+
+
+@compiled
+def _start(episode: Record, reading: _Reading, since: int) -> None:
+    """Begin to describe an episode, which may be only once the rules count its rows."""
+    episode.counted = max(since - 1, 0)
+    episode.start, episode.kinds, episode.tally[:] = reading.row - episode.counted, 0, 0
+    episode.blame = episode.severity = episode.below = episode.above = episode.distance = 0.0
+
+
+@compiled
+def _counts(episode: Record, rule: Record, reading: _Reading, kind: int) -> bool:
+    size = abs(reading.error)
+    if reading.marks & Mark.MUTED.value or 0 < episode.pardon >= size / LARGER:
+        return False
+    if kind == Kind.MISSING or (kind == Kind.STUCK and size < reading.reach):
+        return True
+    if kind == Kind.HIGH or kind == Kind.LOW:
+        side = 1 if kind == Kind.HIGH else -1
+    else:  # An error well within the band has no side to speak of.
+        side = int(np.sign(reading.error)) * (size > reading.reach / 2)
+    return size >= rule.min_change and (not rule.direction or rule.direction == side)
+
+
+@compiled
+def _add(episode: Record, reading: _Reading, severity: float, kind: int, distance: float) -> None:
+    if episode.source != Source.SILENCE:
+        is_faint = kind != Kind.STUCK and abs(reading.error) < reading.reach
+        gap = max(reading.row - episode.last, _FAINT_GAP * is_faint)
+        episode.lull = max(episode.lull, min(2 * gap, _LONGEST_LULL))
+    episode.distance += episode.quiet_distance + distance
+    episode.last, episode.quiet, episode.quiet_distance = reading.row, 0, 0.0
+    episode.kinds |= 1 << kind
+    episode.blame += severity**2
+    episode.latest += (reading.error - episode.latest) / 4
+    episode.below = max(episode.below, -reading.error)
+    episode.above = max(episode.above, reading.error)
+    if severity > episode.severity:
+        episode.severity = severity
+        episode.actual, episode.expected = reading.actual, reading.expected
+
+    tally = episode.tally
+    tally[kind] += 1
+    plain = tally[: Kind.PATTERN.value]
+    episode.kind = plain.argmax() if plain.any() else Kind.PATTERN.value
+    if 4 * min(tally[Kind.HIGH.value], tally[Kind.LOW.value]) > plain.sum():
+        episode.kind = Kind.NOISY.value
+
+
+@compiled
+def _rest(
+    episode: Record, precedents: np.ndarray, reading: _Reading, distance: float, facts: Facts
+) -> bool:
+    """Take in a quiet reading, and tell whether it ends the episode."""
+    if reading.is_restless and reading.row - episode.last < _LONGEST_LULL:
+        episode.distance += episode.quiet_distance + distance
+        episode.quiet, episode.quiet_distance = 0, 0.0
+        return False
+    episode.quiet += 1
+    episode.quiet_distance += distance
+    if episode.quiet < episode.lull:
+        return False
+    rows = episode.last + 1 - episode.start
+    if episode.kind == Kind.PATTERN:
+        has_adapted = reading.marks & Mark.ADAPTED.value > 0 and 0 < facts.adaptation <= 8 * rows
+        has_adapted |= (
+            facts.adaptation > 0 and rows > 2 * facts.window
+        )  # Long windows adapt by then.
+    else:  # Are readings nearer to the fault's than to what was expected before it?
+        during, usual = episode.distance / rows, _USUAL_ERROR * reading.reach
+        has_adapted = episode.quiet_distance / episode.quiet > max(during + usual, 3 * usual) / 2
+        # They may seem so by chance, unless the forecast moved or the limits have had time to.
+        has_moved = abs(reading.offset - episode.base) > usual
+        has_lasted = 0 < facts.adaptation <= 4 * rows
+        has_adapted &= episode.kind != Kind.MISSING and (has_moved or has_lasted)
+    episode.is_open = False
+    episode.outcome = (Outcome.BECAME_NORMAL if has_adapted else Outcome.RECOVERED).value
+    if episode.pardon or (facts.learns and episode.counted and not has_adapted):
+        remember(precedents, episode, episode.pardon > 0)
+    return episode.is_raised or episode.pardon > 0 or facts.source != Source.SILENCE

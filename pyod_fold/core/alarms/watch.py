@@ -1,0 +1,194 @@
+"""One model's watch over a series: each reading as it arrives, and windows every few rows."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+
+from .. import engine, scoring
+from ..data.batch import Batch
+from ..data.rows import Floats, Ints, Mask, Rows
+from ..expectation.evidence import JUST_OVER, Evidence, Kind
+from ..expectation.excuses import MODEST
+from ..expectation.model import Arrived, Expectation, ExpectationState
+from ..model import Model
+from ..output import Output
+from .judged import Judged
+from .learning import Learner
+from .muting import Mute, muted
+from .records import Episode, Mark, Source
+from .scanner import Scanner
+
+_LINGERING = (
+    0.5  # Of the threshold. So much risk from short windows shows that a change is still there.
+)
+_STAGES = 4  # The rows over which the work of one look is spread.
+
+
+class Look(NamedTuple):
+    """What the windows made of some rows."""
+
+    news: list[Episode]
+    first_row: int
+    output: Output
+    """The final rows from that one on."""
+
+
+@dataclass
+class Watch:
+    """It changes as rows arrive, and leaves its model as it is."""
+
+    state: engine.State
+    threshold: float
+    scanner: Scanner
+    expectation: Expectation
+    judging: ExpectationState
+    learner: Learner | None = None
+    waiting: list[Judged] = field(default_factory=list)
+    """The rows that windows have not read,"""
+    unsettled: Judged | None = None
+    """and those before them that have no final score."""
+    moved: list[int] = field(default_factory=list)
+    """The channels whose change of level has been dismissed, and is hidden from the windows."""
+
+    def __post_init__(self) -> None:
+        self._head_start: tuple[int, Iterator[Any]] | None = None  # On the next look. Never saved.
+
+    @classmethod
+    def start(cls, model: Model, threshold: float, scanner: Scanner) -> Self:
+        """Stand before the first row."""
+        state, expectation = engine.State.start(model, is_causal=True), model.intake.expectation
+        return cls(state, max(threshold, 1e-12), scanner, expectation, expectation.start(1))
+
+    def room(self, row: int) -> int:
+        """Return how many rows may be taken in at once, as a look may change the expectation."""
+        model, delay = self.state.model, self._delay
+        stop = row + (1 if self.scanner.pardoned.any() else model.chunk)
+        stop = max(min(stop, self.learner.due), row + 1) if self.learner else stop
+        return -(-(stop - delay) // model.interval) * model.interval + delay - row
+
+    def judge(
+        self, rows: Rows, first_row: int, steps: Ints, off_pace: Mask, mutes: list[Mute]
+    ) -> list[Episode]:
+        """Judge new rows by the expectation, and return the news."""
+        model, scanner, arrived = self.state.model, self.scanner, Arrived.of(rows, steps)
+        evidence = self.expectation.judge(self.judging.series(0), arrived, model.intake.adaptation)
+        self.waiting.append(judged := Judged(first_row, rows, evidence, off_pace))
+        news, plain = [], evidence[Evidence.PLAIN]
+        is_usual = scanner.is_background(Source.PLAIN, plain, evidence[Evidence.FIRM], first_row)
+        if np.count_nonzero(evidence[Evidence.SEVERITY]) or scanner.is_open(Source.PLAIN):
+            severity, is_stuck = (
+                judged.plain_severity(self._gain),
+                evidence[Evidence.KIND] == Kind.STUCK,
+            )
+            # At another rate, only these can be told from what the rate itself does.
+            is_sure = is_stuck | (plain > MODEST) | ~off_pace
+            severity = np.where(is_sure, severity, np.minimum(severity, 1))
+            marks = (is_usual & ~is_stuck) * Mark.BACKGROUND
+            news += Episode.of(scanner.scan(Source.PLAIN, judged, severity, mutes, marks))
+        if np.count_nonzero(missing := np.isnan(arrived.values)) or scanner.is_open(Source.SILENCE):
+            news += Episode.of(scanner.scan(Source.SILENCE, judged, JUST_OVER * missing, mutes))
+        if self.learner and news:
+            self.learner.note(news, scanner.first_channel)
+        return news
+
+    def look(self, seen: int, mutes: list[Mute], ends: bool) -> Look | None:
+        """Let windows read the rows that they are due to, of the `seen` so far."""
+        model, before = self.state.model, int(self.state.seen[0])
+        if not ends and seen < before + model.interval + self._delay:
+            if seen >= before + model.interval:
+                self._head_start = self._head_start or self._stages(before + model.interval, ends)
+                deque(islice(self._head_start[1], len(model.terms) // (self._delay + 1)), 0)
+            return None
+        stop = seen if ends else (seen - self._delay) // model.interval * model.interval
+        begun, self._head_start = self._head_start, None
+        stages = begun if begun and begun[0] == stop and not ends else self._stages(stop, ends)
+        *_, (self.state, output, causal) = stages[1]
+        waiting, output = Judged.join(self.waiting), output.series(0)
+        judged, self.waiting = waiting.between(before, stop), [waiting.between(stop, seen)]
+
+        unsettled = Judged.join([self.unsettled, judged] if self.unsettled else [judged])
+        final = unsettled.between(unsettled.first_row, unsettled.first_row + len(output))
+        self.unsettled = unsettled.between(final.first_row + len(output), stop)
+        looks = np.arange(before, seen + 1, model.interval)[1:]
+        news = self._dated(
+            self._scan_causal(judged, causal[0].cpu().numpy(), mutes), looks, looks, seen
+        )
+        if len(found := self._scan_hindsight(final, output, mutes)):
+            news += self._dated(found, looks, model.final_rows(looks), seen)
+
+        for channel, change in self.scanner.accepted_changes().items():
+            self.expectation.accept(self.judging.series(0), channel, change)
+            self.moved = sorted({*self.moved, channel})
+        if self.learner:
+            self._learn(self.learner, waiting.between(self.learner.next_row, seen), news, mutes)
+        return Look(news, final.first_row, output)
+
+    @property
+    def _delay(self) -> int:
+        """The rows from the last that a look reads to the one on which it is done."""
+        return min(_STAGES, self.state.model.interval) - 1
+
+    @property
+    def _gain(self) -> float:
+        """What turns a plain fault's severity into one over the threshold in use."""
+        flagging = self.state.model.flagging
+        return flagging.threshold / self.threshold if flagging else 0.0
+
+    def _stages(self, stop: int, ends: bool) -> tuple[int, Iterator[Any]]:
+        device, waiting = self.state.model.device, Judged.join(self.waiting)
+        self.waiting, judged = [waiting], waiting.between(waiting.first_row, stop)
+        evidence = torch.from_numpy(judged.evidence[None]).to(device)
+        values, moved = judged.rows.values.copy(), self.moved
+        values[:, moved] -= (judged.evidence[Evidence.OFFSET] * self.expectation.scale).T[:, moved]
+        rows = replace(judged.rows, values=values)
+        batch = replace(Batch.of([rows], device, ends), evidence=evidence)
+        return stop, engine.stages(self.state, batch)
+
+    def _dated(self, found: np.ndarray, looks: Ints, covered: Ints, seen: int) -> list[Episode]:
+        """Date news by the first look that `covered` its row, as it is if rows come one by one."""
+        rows = np.minimum(np.append(looks + self._delay, seen), seen) - 1
+        found["known"] = rows[covered.searchsorted(found["known"], "right")]
+        return Episode.of(found)
+
+    def _scan_causal(self, judged: Judged, causal: Floats, mutes: list[Mute]) -> np.ndarray:
+        risk, as_trained = np.split(causal / self.threshold, 2)
+        flagging, joined = self.state.model.flagging, risk
+        if flagging and (plain := judged.evidence[Evidence.SEVERITY]).any():
+            joined = np.hypot(risk, self._gain * plain * (risk > flagging.support * self._gain))
+        severity = judged.window_severity(joined, risk, self._gain)
+        scores = np.maximum(np.linalg.norm(risk, axis=0, keepdims=True), severity.max(0))
+        is_usual = self.scanner.is_background(Source.CAUSAL, scores, scores, judged.first_row)
+        is_adapted = as_trained > _LINGERING
+        marks = is_usual * Mark.BACKGROUND + is_adapted * Mark.ADAPTED
+        return self.scanner.scan(Source.CAUSAL, judged, severity, mutes, marks)
+
+    def _scan_hindsight(self, final: Judged, output: Output, mutes: list[Mute]) -> np.ndarray:
+        risk, unexplained = (
+            each[0].numpy() / self.threshold for each in (output.risk, output.unexplained)
+        )
+        severity = final.window_severity(risk, unexplained, self._gain)
+        return self.scanner.scan(Source.HINDSIGHT, final, severity, mutes)
+
+    def _learn(
+        self, learner: Learner, judged: Judged, news: list[Episode], mutes: list[Mute]
+    ) -> None:
+        model, scanner = self.state.model, self.scanner
+        if learner.follows_on is None:
+            learner.follows_on = scoring.follows_on(model, learner.archive.series[-1], judged.rows)
+        learner.take(judged, muted(mutes, judged.times, scanner.channels) | judged.off_pace)
+        learner.note(news, scanner.first_channel)
+        if learner.next_row < learner.due:
+            return
+        learner.note(ongoing := scanner.ongoing, scanner.first_channel)
+        # A dead sensor may never come back, and must not stop the others from being learnt.
+        if any(each.kind not in (Kind.STUCK, Kind.MISSING) for each in ongoing):
+            learner.postpone()
+        elif learnt := learner.learn(
+            replace(model.intake, expectation=self.expectation), self.judging
+        ):
+            self.expectation, self.judging = learnt

@@ -1,0 +1,165 @@
+"""Let through the rows of a real feed that carry it on, and count those that do not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from ..core.data.clock import Clock
+from ..core.data.rows import Ints, Rows
+from ..core.data.spacing import Spacing
+from ..reading import Table
+
+_REMEMBERED = 1024  # Rows. One that comes again after more counts as late.
+_NEVER = -(1 << 62)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Rows that have come in."""
+
+    rows: Rows
+    labels: pd.Index | None
+    """What the user calls them, if anything."""
+    instants: Ints | None
+    """Their times, in UTC where the stamps say how."""
+
+    @classmethod
+    def of(cls, table: Table, covariates: Any) -> Self:
+        """Copy a table's rows, since the user may fill the same buffer again."""
+        rows = table.rows
+        own = Rows(rows.values.copy(), rows.times, rows.clock, rows.inputs, covariates)
+        has_labels = table.stamps is not None or table.index is not None
+        return cls(own, table.row_names if has_labels else None, table.instants)
+
+    def __getitem__(self, which: slice | Ints) -> Self:
+        assert self.labels is not None
+        assert self.instants is not None
+        return type(self)(self.rows[which], self.labels[which], self.instants[which])
+
+
+@dataclass
+class Feed:
+    """Times here are instants."""
+
+    spacing: Spacing
+    skipped: dict[str, int] = field(
+        default_factory=lambda: dict.fromkeys(("repeated", "late", "future"), 0)
+    )
+    clock: Clock | None = None
+    """That of its rows, once there are any."""
+    latest: int = _NEVER
+    now: int = _NEVER
+    """The latest time that the user has vouched for."""
+    seen: dict[int, list[int]] = field(default_factory=dict)
+    """Checksums of the latest rows, by their time."""
+    held: Arrival | None = None
+    """A row from far ahead. The next one tells whether it ends an outage or is wrongly stamped."""
+    before_leap: int = _NEVER
+    credit: int = 0
+    """The rows since time last leapt ahead, less the late ones in a row that contradict it."""
+
+    def admit(self, arrival: Arrival) -> list[Arrival]:
+        """Return the rows to score, in order."""
+        arrival = self._on_one_clock(arrival)
+        if (times := arrival.instants) is None:
+            return [arrival]
+        begins = not self.seen
+        steps = times[1:] - times[:-1]
+        carries_on = begins or 0 < int(times[0]) - self.latest <= self.spacing.silence
+        is_even = not len(steps) or 0 < steps.min() <= steps.max() <= self.spacing.silence
+        if carries_on and is_even and not self.held:
+            for place in range(max(0, len(times) - _REMEMBERED), len(times)):
+                self._remember(int(times[place]), _checksum(arrival.rows, place))
+            self.credit += len(times)
+            return [arrival]
+        return list(self._sifted(arrival, times))
+
+    def vouch(self, now: int) -> list[Arrival]:
+        """Take the time now, and return a row that was held, if that bears it out."""
+        self.now = max(self.now, now)
+        if self.held and self.held.instants is not None and self._is_due(self.held.instants[0]):
+            return self.release()
+        return []
+
+    def release(self) -> list[Arrival]:
+        """Return the row that is held, if there is one, and go on from its time."""
+        if not (held := self.held) or held.instants is None:
+            return []
+        self.held, self.before_leap, self.credit = None, self.latest, 1
+        self._remember(int(held.instants[0]), _checksum(held.rows, 0))
+        return [held]
+
+    def _sifted(self, arrival: Arrival, times: Ints) -> Iterator[Arrival]:
+        kept: list[int] = []
+        for place, time in enumerate(times.tolist()):
+            checksum = _checksum(arrival.rows, place)
+            if (held := self.held) and held.instants is not None:
+                if time == held.instants[0] and checksum == _checksum(held.rows, 0):
+                    self.skipped["repeated"] += 1
+                    continue
+                if time >= held.instants[0]:
+                    yield from [arrival[np.array(kept)]] if kept else []
+                    yield from self.release()
+                    kept = []
+                elif time > self.latest:
+                    self.held, self.skipped["future"] = None, self.skipped["future"] + 1
+            if checksum in self.seen.get(time, ()):
+                self.skipped["repeated"] += 1
+            elif time < self.latest and not self._goes_back_to(time):
+                self.skipped["late"] += 1
+            elif self.seen and time - self.latest > self.spacing.silence and not self._is_due(time):
+                self.held = arrival[place : place + 1]
+            else:
+                kept.append(place)
+                self._remember(time, checksum)
+                self.credit += 1
+        if kept:
+            yield arrival[np.array(kept)]
+
+    def _goes_back_to(self, time: int) -> bool:
+        """Tell whether it is the clock that was ahead, and not the row that is late."""
+        assert self.clock is not None
+        hour, step = 3600 * self.clock.ticks * (self.clock.unit == "date"), self.spacing.step
+        if time in self.seen:  # Summer time has ended, if the last hour comes again.
+            return abs(time + hour - self.latest - step) < step / 2
+        self.credit -= time > self.before_leap
+        if self.credit < 0:
+            self.credit, self.before_leap = 1 << 40, _NEVER
+            return True
+        return False
+
+    def _is_due(self, time: int) -> bool:
+        return time - self.spacing.silence <= self.now
+
+    def _remember(self, time: int, checksum: int) -> None:
+        self.latest = time
+        self.seen[time] = [*self.seen.pop(time, [])[-_REMEMBERED // 16 :], checksum]
+        if len(self.seen) > _REMEMBERED:
+            del self.seen[next(iter(self.seen))]
+
+    def _on_one_clock(self, arrival: Arrival) -> Arrival:
+        clock = self.clock = self.clock or arrival.rows.clock
+        given = arrival.rows.clock
+        if given == clock:
+            return arrival
+        if given.counts_like(clock) and (given.zone is None) == (clock.zone is None):
+            return replace(arrival, rows=replace(arrival.rows, clock=clock))
+        raise ValueError(
+            f"These rows have {_described(given)}, and the monitor's earlier ones have "
+            f"{_described(clock)}. Give all rows, and the history, the same kind of time."
+        )
+
+
+def _checksum(rows: Rows, place: int) -> int:
+    return crc32(rows.values[place].tobytes())
+
+
+def _described(clock: Clock) -> str:
+    dates = "dates without a time zone" if clock.zone is None else "dates with a time zone"
+    return {"row": "no times", "number": "numbers as times", "duration": "durations"}.get(
+        clock.unit, dates
+    )
