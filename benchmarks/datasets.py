@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,6 +68,14 @@ def leaderboard(folder: Path) -> pd.DataFrame:
     """Return the published VUS-PR by series and method, which is empty without published.csv."""
     path = folder / "published.csv"
     return pd.read_csv(path, index_col=0) if path.exists() else pd.DataFrame()
+
+
+def recordings(folder: Path, family: str) -> Iterator[tuple[pd.DataFrame, np.ndarray, int]]:
+    """Yield the data, labels and training length in each FAMILY_NAME.npz."""
+    for path in sorted(folder.glob(f"{family}_*.npz")):
+        with np.load(path) as file:
+            data = pd.DataFrame(file["values"].astype(float), file.get("times"))
+            yield data, file["labels"] > 0, int(file["train_length"])
 
 
 def _indexed(folder: Path) -> list[Labelled]:

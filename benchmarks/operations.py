@@ -10,13 +10,12 @@ import pandas as pd
 import pyod_fold
 from pyod_fold.metrics import alarm_quality
 
+from .datasets import recordings
+
 
 def judged(kind: type, folder: Path, family: str) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
     """Yield each recording's labels and flags after training, and the F1 of a fit on all rows."""
-    for path in sorted(folder.glob(f"{family}_*.npz")):
-        with np.load(path) as file:
-            data = pd.DataFrame(file["values"].astype(float), file.get("times"))
-            labels, length = file["labels"] > 0, int(file["train_length"])
+    for data, labels, length in recordings(folder, family):
         flags = kind(verbose=False).fit(data[:length]).predict(data)
         whole = alarm_quality(labels, kind(verbose=False).fit(data).labels_).f1
         yield labels[length:], flags[length:], whole

@@ -151,7 +151,8 @@ def _follow(
     )
     _add(episode, reading, severity, kind, distance)
     is_clear = reading.kind == Kind.MISSING or facts.source != Source.SILENCE
-    is_due = episode.counted >= max(1, rule.min_rows) and not reading.marks & Mark.BACKGROUND.value
+    is_usual = reading.marks & Mark.BACKGROUND.value and episode.counted <= _SETTLED
+    is_due = episode.counted >= max(1, rule.min_rows) and not is_usual
     if episode.is_raised or not (is_clear and is_due):
         return has_aged or (begins and is_clear)
     episode.is_raised = not is_excused(precedents, episode, facts.step, facts.day)

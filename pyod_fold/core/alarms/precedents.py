@@ -80,5 +80,5 @@ def _covers(past: Record, episode: Record) -> bool:
 @compiled
 def _beats(ages: np.ndarray, period: float, step: float, most: int) -> int:
     """Count how many of the last `most` periods began with an episode."""
-    slack = max(1.5 * step, period / 100)
+    slack = 1.5 * step + period / 100
     return sum([np.abs(ages - beat * period).min() <= slack for beat in range(1, most + 1)])
