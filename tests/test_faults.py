@@ -338,6 +338,16 @@ def test_one_channels_fault_does_not_hide_anothers(on_plant_room):
     assert "level" in on_plant_room.alarms(data).channels.sum()
 
 
+@pytest.mark.parametrize("are_rows_lost", [False, True])
+def test_gaps_in_a_smooth_signals_training_are_no_routine_jumps(are_rows_lost):
+    pace = 0.1 + 0.03 * np.sin(np.arange(6000) / 170)
+    times = pd.date_range("2025", periods=6000, freq="s")
+    data = pd.Series(np.sin(pace.cumsum()) + noise(6000) / 1000, times)
+    training = data[:4000].mask(np.arange(4000) % 197 < 5)
+    data.iloc[5000] += 0.03
+    assert flagged(FOLD().fit(training.dropna() if are_rows_lost else training), data) == [5000]
+
+
 def test_sixteen_training_rows_are_enough(kind):
     values = steady(60)
     values[40] = 100

@@ -52,6 +52,14 @@ def test_a_new_nightly_job_is_learnt_at_its_hour_and_size(has_times):
     assert len(raised(detector, data, learn=False)) == 23
 
 
+def test_a_smooth_signal_stays_as_closely_watched_however_long_it_is_learnt():
+    rng = np.random.default_rng(0)
+    pace = 0.02 + 0.01 * np.sin(np.arange(30_000) / 700)
+    data = pd.Series(np.sin(pace.cumsum()) + rng.normal(0, 0.003, len(pace)))
+    data[29_000] += 0.1
+    assert raised(FOLD().fit(data[:3000]), data, 3000) == [29_000]
+
+
 def test_lone_faults_raise_alarms_however_many(watcher):
     data = plant(30)
     rows = TRAIN + np.random.default_rng(0).integers(150, 400, 20).cumsum()

@@ -149,14 +149,21 @@ def test_a_learning_monitor_does_not_depend_on_how_rows_are_split():
     assert_same_alarms(in_pieces(detector.monitor(), data[500:])[0].alarms, whole.alarms)
 
 
-def test_an_open_alarm_does_not_swallow_a_much_larger_fault(watcher):
+@pytest.mark.parametrize("drop", [9, 20])
+def test_an_open_alarm_does_not_swallow_a_larger_fault(watcher, drop):
     data = plant(12)
     data.iloc[2200:2900, 1] += 3
-    data.iloc[2500:2510, 1] -= 20
+    data.iloc[2500:2510, 1] -= drop
     alarms = watcher.alarms(data)
     assert alarms.raised_at.tolist() == [data.index[2200], data.index[2500]]
     assert alarms.end.tolist() == [data.index[2899], data.index[2509]]
     assert alarms.kind.tolist() == ["high", "low"]
+
+
+def test_a_fault_that_creeps_on_is_one_alarm(watcher):
+    data = plant(12)
+    data.iloc[2200:, 1] += np.linspace(3, 300, len(data) - 2200)
+    assert len(watcher.alarms(data)) == 1
 
 
 def test_an_alarm_is_one_line_and_converts_to_json():

@@ -13,8 +13,8 @@ from ..kernels import compiled
 _KEPT = 64
 _SPAN = 64  # Rows that give one peak. An event that goes on for longer still gives one.
 _MEMORY = 8192  # Rows.
-_NEAR = 0.7  # Of the limit.
-_NEAR_MISSES = 3
+_MARGIN = 1.5  # An event must be this many times the size
+_NEAR_MISSES = 3  # of all but the few nearest misses.
 _GROSS = 8.0  # Times the limit. Such an event always stands out.
 
 BACKGROUND = np.dtype(
@@ -48,10 +48,14 @@ def within_background(states: np.ndarray, sizes: Floats, firm: Floats, first_row
             least = peaks.argmin()
             if state.peak > peaks[least]:
                 peaks[least], state.rows[least] = state.peak, row
-            near, beyond = ((peaks > _NEAR) & (peaks <= 1)).sum(), (peaks > 1).sum()
-            is_restless = (
-                near >= max(_NEAR_MISSES, min(beyond, _KEPT - beyond) / 2) or beyond == _KEPT
-            )
-            state.bar = min(np.sort(peaks)[-OFTEN], _GROSS) * is_restless
-            state.peak = 0.0
+            state.bar, state.peak = _bar(np.sort(peaks)), 0.0
     return marks
+
+
+@compiled
+def _bar(peaks: Floats) -> float:
+    misses = peaks[peaks <= 1]
+    near, beyond = (_MARGIN * misses > 1).sum(), _KEPT - len(misses)
+    is_restless = near >= max(_NEAR_MISSES, min(beyond, len(misses)) / 2)
+    often = min(peaks[-OFTEN], _GROSS) * (is_restless or len(misses) < _NEAR_MISSES)
+    return max(often, _MARGIN * misses[-_NEAR_MISSES] if near >= _NEAR_MISSES else 0.0)

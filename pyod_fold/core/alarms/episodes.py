@@ -15,6 +15,7 @@ _LULLS = (8, 1, 32, 32)  # The quiet rows that end an episode, by its source.
 _LONGEST_LULL = 64  # For one that keeps coming and going.
 _FAINT_GAP = 16  # The rows that faint evidence may take to build up again.
 _SETTLED = 32  # The rows after which an episode has shown its size.
+_SURGE = 1.25  # Times that size, for a sudden reading to be a fault of its own.
 _RESTLESS = 0.55  # Of the limit of any plain evidence.
 _USUAL_ERROR = 0.16  # The mean size of errors in Gaussian noise, over the narrowest band.
 
@@ -63,7 +64,7 @@ def scan(
 ) -> np.ndarray:
     """Move on each channel's episodes, and return copies from when one began, was raised or ended.
 
-    `episodes` is (channels, 2): the one that goes on, and a much larger surge within it.
+    `episodes` is (channels, 2): the one that goes on, and a larger surge within it.
 
     A `severity` over 1 begins an episode, and one over 0 keeps it going. `signals` are the
     readings, their evidence, their marks and their times.
@@ -97,7 +98,8 @@ def scan(
                 facts.source == Source.PLAIN and seen[Evidence.PLAIN] > _RESTLESS,
             )
             size = severity[channel, row]
-            surges = facts.source == Source.PLAIN and size > 1 and _surges(episode, reading)
+            band = unit * (seen[Evidence.HIGH] - seen[Evidence.LOW])
+            surges = facts.source == Source.PLAIN and size > 1 and _surges(episode, reading, band)
             if surges:
                 episode.last, episode.quiet, episode.quiet_distance = reading.row, 0, 0.0
             for own, part in ((episode, -1.0 if surges else size), (surge, size * surges)):
@@ -111,12 +113,12 @@ def scan(
 
 
 @compiled
-def _surges(episode: Record, reading: _Reading) -> bool:
+def _surges(episode: Record, reading: _Reading, band: float) -> bool:
     """Tell whether a reading is a new fault, which the alarm that is open must not swallow."""
     is_old = episode.is_open and episode.is_raised and reading.row - episode.start > _SETTLED
-    return bool(
-        is_old and abs(reading.error) > LARGER * max(episode.below, episode.above, reading.reach)
-    )
+    size = max(episode.below, episode.above, band / 2)
+    is_sudden = abs(reading.error - episode.latest) > band / 2
+    return bool(is_old and is_sudden and abs(reading.error) > _SURGE * size)
 
 
 @compiled
@@ -151,7 +153,8 @@ def _follow(
     )
     _add(episode, reading, severity, kind, distance)
     is_clear = reading.kind == Kind.MISSING or facts.source != Source.SILENCE
-    is_usual = reading.marks & Mark.BACKGROUND.value and episode.counted <= _SETTLED
+    is_brief = episode.counted <= (facts.window if by_windows else _SETTLED)
+    is_usual = is_brief and reading.marks & Mark.BACKGROUND.value
     is_due = episode.counted >= max(1, rule.min_rows) and not is_usual
     if episode.is_raised or not (is_clear and is_due):
         return has_aged or (begins and is_clear)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 
 from .. import cleaning
 from ..archive import Archive, capacity
 from ..data.batch import Batch
-from ..data.rows import Mask, Rows
+from ..data.rows import Floats, Mask, Rows
 from ..expectation.evidence import Evidence, Kind
 from ..expectation.fit import Prior
 from ..expectation.model import Expectation, ExpectationState
@@ -20,6 +21,7 @@ _FEWEST_ROWS = 128
 _FEW_ROWS = 1024  # While it has learnt from so few, it waits for only half as many again.
 _WAIT = 256  # Rows until the next try, while a fault goes on.
 _CALM = 8  # The last rows, in which a new expectation must find no fault to take over.
+_EASED = 32  # Rows, over which a move of the expected level is spread.
 _LEVEL = ["offset", "anchor", "samples", "total", "summed"]
 
 
@@ -73,7 +75,7 @@ class Learner:
     ) -> tuple[Expectation, ExpectationState] | None:
         """Return a successor to `intake`'s expectation and its state, if it is fit to be one."""
         old, fresh = intake.expectation, Rows.join(self.fresh)
-        values = fresh.values - np.concatenate(self.offsets) * old.scale.T
+        values = fresh.values - _drift(np.concatenate(self.offsets), old)
         for channel, first, last in self.faults:
             places = np.maximum(np.array([first, last + 1]) - (self.next_row - len(fresh)), 0)
             values[slice(*places), channel] = np.nan
@@ -105,3 +107,13 @@ class Learner:
         self.follows_on, self.fresh, self.offsets, self.faults = True, [], [], []
         self.schedule()
         return new, replace(warm, sensors=state.sensors)
+
+
+def _drift(offsets: Floats, expectation: Expectation) -> Floats:
+    """Return how far each reading had drifted, and NaN around steps.
+
+    The expected level follows a drift by jumps, which the readings must not seem to have made.
+    """
+    models, drift = expectation.forecasters[:, 0], gaussian_filter1d(offsets, _EASED, 0, output=float)
+    normal_range = models["range"].min(1) * models["scales"].min(1)
+    return np.where(np.abs(offsets - drift) > normal_range / 8, np.nan, drift * expectation.scale.T)

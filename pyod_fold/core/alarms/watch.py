@@ -23,9 +23,7 @@ from .muting import Mute, muted
 from .records import Episode, Mark, Source
 from .scanner import Scanner
 
-_LINGERING = (
-    0.5  # Of the threshold. So much risk from short windows shows that a change is still there.
-)
+_LINGERING = 0.5  # Of the threshold. So much risk from short windows shows that a change remains.
 _STAGES = 4  # The rows over which the work of one look is spread.
 
 
@@ -161,10 +159,8 @@ class Watch:
         if flagging and (plain := judged.evidence[Evidence.SEVERITY]).any():
             joined = np.hypot(risk, self._gain * plain * (risk > flagging.support * self._gain))
         severity = judged.window_severity(joined, risk, self._gain)
-        scores = np.maximum(np.linalg.norm(risk, axis=0, keepdims=True), severity.max(0))
-        is_usual = self.scanner.is_background(Source.CAUSAL, scores, scores, judged.first_row)
-        is_adapted = as_trained > _LINGERING
-        marks = is_usual * Mark.BACKGROUND + is_adapted * Mark.ADAPTED
+        marks = self._background(Source.CAUSAL, risk, severity, judged.first_row)
+        marks = marks + (as_trained > _LINGERING) * Mark.ADAPTED
         return self.scanner.scan(Source.CAUSAL, judged, severity, mutes, marks)
 
     def _scan_hindsight(self, final: Judged, output: Output, mutes: list[Mute]) -> np.ndarray:
@@ -172,7 +168,12 @@ class Watch:
             each[0].numpy() / self.threshold for each in (output.risk, output.unexplained)
         )
         severity = final.window_severity(risk, unexplained, self._gain)
-        return self.scanner.scan(Source.HINDSIGHT, final, severity, mutes)
+        marks = self._background(Source.HINDSIGHT, unexplained, severity, final.first_row)
+        return self.scanner.scan(Source.HINDSIGHT, final, severity, mutes, marks)
+
+    def _background(self, source: Source, risk: Floats, severity: Floats, first_row: int) -> Ints:
+        scores = np.maximum(np.linalg.norm(risk, axis=0, keepdims=True), severity.max(0))
+        return self.scanner.is_background(source, scores, scores, first_row) * Mark.BACKGROUND
 
     def _learn(
         self, learner: Learner, judged: Judged, news: list[Episode], mutes: list[Mute]

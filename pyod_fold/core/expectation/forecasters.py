@@ -179,6 +179,10 @@ def _follows_readings(sample: Sample, masked: Mask) -> Mask:
     starting = robust.after(sample.steps[None] == 0, LAGS // 2 * (len(sample.steps) > HORIZONS))
     unsettled = starting | changing | robust.after(changing, LAGS // 2 - 1)
     follows = (sample.steps == 1) & ~(absent | robust.after(absent | masked, 1) | unsettled)
+    # In a smooth signal, a gap spoils every forecast whose lags span it.
+    unbroken = follows & ~robust.after(absent | (sample.steps > 1), LAGS)
+    can_spare = 2 * unbroken.sum(1, keepdims=True) > follows.sum(1, keepdims=True)
+    follows = np.where(can_spare, unbroken, follows)
     # A channel that is read less often than the rows come has only its last reading to go by.
     is_sparse = 4 * follows.sum(1, keepdims=True) < (~absent).sum(1, keepdims=True)
     return np.where(is_sparse, ~absent & (sample.steps > 0), follows)
