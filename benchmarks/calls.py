@@ -1,6 +1,7 @@
 """Time every public call of every detector, in both hosts, from small inputs to large ones."""
 
 import argparse
+import copy
 import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -30,6 +31,9 @@ def _calls(name: str, values: np.ndarray) -> Iterator[tuple[str, Callable[[], An
     yield "alarms", lambda: detector.alarms(values)
     yield "plot", lambda: pyplot.close(detector.plot(values))
     yield "stream", lambda: detector.stream().update(values)
+    yield "expected", lambda: detector.expected(values)
+    yield "monitor", lambda: detector.monitor().update(values)
+    yield "partial_fit", lambda: copy.copy(detector).partial_fit(values[:_MOST_TRAINING])
     yield "set_threshold", lambda: detector.set_threshold(false_alarms=1e-5)
     yield "pickle", lambda: pickle.loads(pickle.dumps(detector))
     yield "scorer.fit", lambda: scorer.fit(series[:_MOST_TRAINING])

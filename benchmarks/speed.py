@@ -5,9 +5,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from darts import TimeSeries
 from darts.ad import KMeansScorer
@@ -93,6 +95,37 @@ def live() -> None:
     _show("one row", times, "ms")
 
 
+def monitor() -> None:
+    """One row of ten channels through a monitor that learns, in each form that rows take."""
+    times = pd.date_range("2025", periods=15_000, freq="min", name="time")
+    data = pd.DataFrame(telemetry(len(times), 10), times).add_prefix("sensor ")
+    history, live = data[:3000], data[3000:]
+    feeds = {
+        "array": (history.to_numpy(), list(live.to_numpy())),
+        "dict": (history, live.reset_index().to_dict("records")),
+        "Series": (history, [row for _, row in live.iterrows()]),
+    }
+    for form, (past, rows) in feeds.items():
+        watching = FOLD().fit(past).monitor(past)
+        each = 1000 * np.array([seconds(partial(watching.update, row), 1e-9) for row in rows])
+        figures = {"mean": each.mean(), "99%": np.quantile(each, 0.99), "slowest": each.max()}
+        _show(f"monitor, one {form}", figures, "ms")
+
+
+def endurance() -> None:
+    """The memory that a monitor's process holds over ten million rows, on Linux."""
+    watching = FOLD().fit(telemetry(5000, 1)).monitor()
+    rng, held = np.random.default_rng(1), {}
+    for part in range(1, 1001):
+        values = telemetry(10_000, 1)
+        values[rng.integers(len(values))] += 5
+        watching.update(values + rng.normal(0, 0.05, values.shape))
+        if part in (100, 500, 1000):
+            status = Path("/proc/self/status").read_text()
+            held[f"{part * 10_000:,} rows"] = int(status.split("VmRSS:")[1].split()[0]) / 1e3
+    _show("monitor's process", held, "MB")
+
+
 def fleet() -> None:
     """1,000 series of 5,000 rows. The peer is timed on 40 of them."""
     series = [telemetry(5000, 1, seed) for seed in range(1000)]
@@ -125,7 +158,8 @@ def process() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fold, cyfa, backbones, live, fleet, search, process)}
+    timed = fold, cyfa, backbones, live, monitor, endurance, fleet, search, process
+    parts = {part.__name__: part for part in timed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     for chosen in parser.parse_args().only:

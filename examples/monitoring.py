@@ -1,19 +1,18 @@
-"""Watch a pump live, with a restart halfway."""
+"""From a CSV to live, named alarms. Without an argument, the CSV is a generated pump's."""
 
-import pickle
+import io
+import sys
 
+import pandas as pd
 from telemetry import pump
 
 from pyod_fold import FOLD
 
-data = pump()
-history, live = data[:3000], data[3000:]
+csv = sys.argv[1] if sys.argv[1:] else io.StringIO(pump().to_csv())
 
+data = pd.read_csv(csv)
+history, live = data[: len(data) // 2], data[len(data) // 2 :]
 monitor = FOLD().fit(history).monitor(history)
-for number, (time, row) in enumerate(live.iterrows()):
+for row in live.to_dict("records"):
     for alarm in monitor.update(row):
-        print(time, alarm)
-    if number == len(live) // 2:
-        monitor = pickle.loads(pickle.dumps(monitor))
-
-print(monitor.alarms[["start", "end", "channels", "kind", "outcome"]])
+        print(alarm)

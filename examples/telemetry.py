@@ -4,19 +4,20 @@ import numpy as np
 import pandas as pd
 
 
-def pump(rows: int = 8000) -> pd.DataFrame:
-    """Return a reading a minute. The second half holds a surge, a stuck flow and a rattle."""
-    rng, cycle = np.random.default_rng(0), 2 * np.pi * np.arange(rows) / 120
+def pump(days: int = 14) -> pd.DataFrame:
+    """Return a reading every five minutes. The second half has a surge, a stuck flow, a rattle."""
+    times = pd.date_range("2025-03-03", periods=288 * days, freq="5min", name="time")
+    rng, rows, day = np.random.default_rng(0), len(times), 2 * np.pi * np.arange(len(times)) / 288
     data = pd.DataFrame(
         {
-            "flow": 50 + 8 * np.sin(cycle) + rng.normal(0, 0.6, rows),
-            "pressure": 3 + 0.4 * np.sin(cycle / 1.7) + rng.normal(0, 0.04, rows),
+            "flow": 50 - 12 * np.cos(day) - 5 * np.cos(2 * day) + rng.normal(0, 0.6, rows),
+            "pressure": 3 + 0.6 * np.cos(day - 1) + rng.normal(0, 0.04, rows),
             "vibration": rng.normal(0.2, 0.01, rows),
         },
-        pd.date_range("2025-03-03", periods=rows, freq="min", name="time"),
+        times,
     )
-    surge, stuck, rattle = (data.index[int(share * rows) :][:90] for share in (0.55, 0.72, 0.88))
-    data.loc[surge[:15], "pressure"] += 1.2
+    surge, stuck, rattle = (times[int(share * rows) :][:60] for share in (0.55, 0.72, 0.88))
+    data.loc[surge[:15], "pressure"] += 0.8
     data.loc[stuck, "flow"] = data.loc[stuck[0], "flow"]
     data.loc[rattle, "vibration"] += rng.normal(0, 0.04, len(rattle))
     return data

@@ -11,5 +11,5 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--local-dir", help="a folder that holds the checkpoint")
 chronos = Chronos2Model(64, 32, local_dir=parser.parse_args().local_dir)
 
-flow = pump(3000)["flow"]
+flow = pump(10)["flow"]
 print(FOLD(backbone=chronos).fit(flow[:1200]).alarms(flow).to_string())

@@ -114,6 +114,9 @@ def _drift(offsets: Floats, expectation: Expectation) -> Floats:
 
     The expected level follows a drift by jumps, which the readings must not seem to have made.
     """
-    models, drift = expectation.forecasters[:, 0], gaussian_filter1d(offsets, _EASED, 0, output=float)
+    models, drift = (
+        expectation.forecasters[:, 0],
+        gaussian_filter1d(offsets, _EASED, 0, output=float),
+    )
     normal_range = models["range"].min(1) * models["scales"].min(1)
     return np.where(np.abs(offsets - drift) > normal_range / 8, np.nan, drift * expectation.scale.T)
