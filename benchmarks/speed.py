@@ -113,7 +113,7 @@ def monitor() -> None:
 
 
 def endurance() -> None:
-    """The memory that a monitor's process holds over ten million rows, on Linux."""
+    """Follow the memory of a monitor's process over ten million rows, on Linux."""
     watching = FOLD().fit(telemetry(5000, 1)).monitor()
     rng, held = np.random.default_rng(1), {}
     for part in range(1, 1001):
