@@ -1,7 +1,9 @@
 """Generated series with known faults. They are fixed: change the detector, not these."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 Floats = NDArray[np.float64]
 FAULTS = ("spike", "offset", "noise", "stuck", "tempo", "swell")
@@ -49,6 +51,34 @@ def contaminated(rows: int, share: float, seed: int = 0) -> Floats:
         start = int(rng.integers(rows - 3 * FAULT_ROWS))
         faulty[plant(values[:, 0], rng.choice(FAULTS), start, rng)] = True
     return values
+
+
+def heat_demand(rows: int, seed: int = 0) -> tuple[pd.Series, pd.DataFrame, NDArray[np.bool_]]:
+    """Return a district's hourly demand for heat, the weather that drives it, and its faults.
+
+    After the first half, a meter is off by a tenth of the mean demand for a few hours each week.
+    """
+    rng, times = np.random.default_rng(seed), pd.date_range("2024-10-01", periods=rows, freq="h")
+    fronts, wind, cloud = (
+        lfilter([(1 - keep**2) ** 0.5], [1, -keep], rng.standard_normal(rows))
+        for keep in (0.98, 0.6, 0.5)
+    )
+    daylight = np.maximum(-np.cos(times.hour.to_numpy() * np.pi / 12), 0)
+    weather = pd.DataFrame(
+        {
+            "temperature": 3 + 4 * fronts,
+            "wind": np.abs(4 + 2 * wind),
+            "sun": daylight * (cloud < 0),
+        },
+        times,
+    )
+    demand = 120 - 4 * weather.temperature + 3 * weather.wind - 15 * weather.sun
+    labels = np.zeros(rows, dtype=bool)
+    for week in range(rows // 2, rows - 168, 168):
+        fault = slice(first := week + rng.integers(84), first + rng.integers(1, 12))
+        demand.iloc[fault] += 12 * rng.choice([-1, 1])
+        labels[fault] = True
+    return (demand + rng.normal(0, 1, rows)).rename("demand"), weather, labels
 
 
 def drifting(rows: int, onset: int, rise: float, over: int, seed: int = 0) -> Floats:

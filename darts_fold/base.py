@@ -13,6 +13,7 @@ from darts.ad.scorers.scorers import FittableAnomalyScorer
 from sklearn.base import clone
 
 from pyod_fold.base import Detector
+from pyod_fold.core.fit import SHORTEST_WINDOW
 from pyod_fold.core.recipes.base import Recipe
 from pyod_fold.monitoring.fitted import Fitted
 from pyod_fold.monitoring.report import Expected, Report, alarms_in, joined
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     """A detector as a Darts scorer, with one score for every time step.
 
-    Alone, it gives the detector's scores. In an anomaly model it scores the residuals, so that
-    whatever the model foresaw raises no alarm.
+    Alone, it gives the detector's scores. In an anomaly model it expects the model's forecasts,
+    so that whatever the model foresaw raises no alarm.
 
     Attributes
     ----------
@@ -185,18 +186,29 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     def threshold_(self) -> float | list[float]:
         """The calibrated threshold or, with `component_wise`, one for each component."""
         thresholds = [float(each.threshold_) for each in self.detectors_]
-        return thresholds if self.component_wise else thresholds[0]
+        return thresholds[0] if self.is_univariate else thresholds
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments."""
         return {**self.detector.get_params(deep=False), "component_wise": self.component_wise}
 
+    def set_params(self, **parameters: Any) -> Self:
+        """Change the constructor's arguments, for the next fit."""
+        given = self.get_params() | sized(parameters)
+        self.component_wise = given.pop("component_wise")
+        self.detector = clone(self.detector).set_params(**given)
+        if "covariates" in parameters:  # These are looked up as rows are scored.
+            for fitted in getattr(self, "detectors_", ()):
+                fitted.set_params(covariates=parameters["covariates"])
+        return self
+
     def _fit(self, series: Series, predictions: Series | None, covariates: dict[str, Any]) -> Self:
         names = list(listed(series)[0].components)
-        inputs = self._split(to_tables(series, predictions, names, covariates))
+        inputs = _split(to_tables(series, predictions, names, covariates), self.component_wise)
         in_pipeline, detectors = predictions is not None, [clone(self.detector) for _ in inputs]
         for column, (detector, tables) in enumerate(zip(detectors, inputs, strict=True)):
             detector._fit(tables, partial(self._recipe, detector, column, in_pipeline))
+        Scorer.__init__(self, self.detector, self.component_wise)  # It may have been set since.
         self.detectors_ = detectors
         self._names, self._in_pipeline = names, in_pipeline
         self.width_trained_on, self._fit_called = len(names), True
@@ -212,7 +224,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         inputs = self._inputs(series, predictions, covariates)
         columns = [d.decision_function(t) for d, t in zip(self.detectors_, inputs, strict=True)]
         cuts = np.cumsum([len(table.rows) for table in inputs[0]])[:-1]
-        names = self._names if self.component_wise or len(self._names) == 1 else None
+        names = self._names if len(self._names) == len(self.detectors_) else None
         scores = [
             TimeSeries(table.row_names, values, components=names, copy=False)
             for table, values in zip(
@@ -247,13 +259,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     def _inputs(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
     ) -> list[Any]:
-        return self._split(self._read(series, predictions, covariates))
-
-    def _split(self, tables: list[Table]) -> list[list[Table]]:
-        """Return each detector's tables."""
-        if not self.component_wise:
-            return [tables]
-        return [[component(t, column) for t in tables] for column in range(tables[0].rows.width)]
+        return _split(self._read(series, predictions, covariates), not self.is_univariate)
 
     def _fit_core(self, series: Sequence[TimeSeries]) -> None:
         self.fit(series)
@@ -276,6 +282,24 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         attributes = unpack(state)
         Scorer.__init__(self, attributes["detector"], attributes["component_wise"])
         self.__dict__.update(attributes)
+
+
+def sized(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Take Darts' `window` for `window_size`. One too short to hold a shape leaves it automatic."""
+    if "window" not in parameters:
+        return parameters
+    if "window_size" in parameters:
+        raise ValueError("window and window_size mean the same. Give only one.")
+    others = dict(parameters)
+    window = others.pop("window")
+    return others | {"window_size": "auto" if window in range(1, SHORTEST_WINDOW) else window}
+
+
+def _split(tables: list[Table], by_component: bool) -> list[list[Table]]:
+    """Return each detector's tables."""
+    if not by_component:
+        return [tables]
+    return [[component(t, column) for t in tables] for column in range(tables[0].rows.width)]
 
 
 def _covariates_and_rules(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

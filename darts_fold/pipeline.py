@@ -1,7 +1,6 @@
-"""Scoring inside an anomaly model, where the scored rows are the model's residuals."""
+"""Scoring inside an anomaly model, whose forecasts come with the rows."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -12,14 +11,13 @@ from pyod_fold.core.data.rows import Floats, Rows
 from pyod_fold.core.data.windows import Windows
 
 
-def residuals(actual: Rows, forecasts: Floats) -> Rows:
-    """Return what the forecasts missed. A backbone's inputs are the actuals, then the forecasts."""
-    inputs = np.hstack([actual.values, forecasts])
-    return replace(actual, values=actual.values - forecasts, inputs=inputs)
+def with_forecasts(actual: Rows, forecasts: Floats) -> Rows:
+    """Return rows with their forecasts. A backbone's inputs are the actuals, then those."""
+    return replace(actual, forecasts=forecasts, inputs=np.hstack([actual.values, forecasts]))
 
 
 def actuals(rows: Rows) -> Floats:
-    """Return the readings that `residuals` was given."""
+    """Return the readings of all components."""
     assert rows.inputs is not None
     return np.hsplit(rows.inputs, 2)[0]
 
@@ -27,8 +25,6 @@ def actuals(rows: Rows) -> Floats:
 @dataclass(frozen=True)
 class PipelineProbe(Probe):
     """Expects what the pipeline forecast, so that a jump which it foresaw is no surprise."""
-
-    forms_expectation: ClassVar[bool] = False
 
     @classmethod
     def targets(cls, block: Block) -> Tensor:

@@ -1,5 +1,6 @@
 """The three scorers. Their methods are described in `darts_fold.base.Scorer`."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,17 @@ from pyod_fold.core.backbones.linear import Linear
 from pyod_fold.core.backbones.probe import Pretrained, Probe
 from pyod_fold.core.data.rows import Rows
 from pyod_fold.core.recipes.base import Recipe
-from pyod_fold.hosts import is_darts
 from pyod_fold.reading import Table
 
-from .base import Scorer
+from .base import Scorer, sized
 from .covariates import MissingCovariatesError
 from .pipeline import PipelineProbe, actuals
+
+_UNPROBED = (
+    "An anomaly model keeps its covariates from its scorers, so the backbone cannot be run. The "
+    "model's forecasts are still what is expected, but sensitivity comes from the linear backbone. "
+    "Give FOLDScorer covariates={'past': ..., 'future': ...}, or no backbone."
+)
 
 
 class FOLDScorer(Scorer):
@@ -26,7 +32,7 @@ class FOLDScorer(Scorer):
     component_wise : bool
         Whether to score each component apart, under its own name.
     **parameters
-        Any of `FOLD`'s other parameters.
+        Any of `FOLD`'s other parameters. `window`, as in Darts' scorers, stands for `window_size`.
 
     Examples
     --------
@@ -42,7 +48,7 @@ class FOLDScorer(Scorer):
     def __init__(
         self, backbone: Any = "linear", *, component_wise: bool = False, **parameters: Any
     ) -> None:
-        super().__init__(FOLD(backbone, **parameters), component_wise)
+        super().__init__(FOLD(backbone, **sized(parameters)), component_wise)
 
     def _recipe(self, detector: Any, column: int, in_pipeline: bool, tables: list[Table]) -> Recipe:
         """Have a pretrained backbone read every component's actuals, whatever is scored."""
@@ -51,38 +57,34 @@ class FOLDScorer(Scorer):
         except MissingCovariatesError:
             if not in_pipeline:
                 raise
-            # A pipeline keeps its covariates from the scorer, but its forecasts already hold them.
+            warnings.warn(_UNPROBED, stacklevel=2)
             backbone = Linear.fit
         if isinstance(backbone, Pretrained):
             kind = PipelineProbe if in_pipeline else Probe
             backbone = Pretrained(
-                backbone.backbone, [column] if self.component_wise else None, kind
+                backbone.backbone, list(range(column, column + tables[0].rows.width)), kind
             )
         return detector._recipe(tables, backbone)
 
     def _backbone(self, detector: Any, in_pipeline: bool, tables: list[Table]) -> Any:
         def read(rows: Rows) -> Rows:
-            values = rows.values if rows.inputs is None else rows.inputs
-            return replace(rows, values=actuals(rows) if in_pipeline else values, inputs=None)
+            values = actuals(rows) if in_pipeline else rows.backbone_inputs
+            return replace(rows, values=values, inputs=None, forecasts=None)
 
         whole = [replace(table, rows=read(table.rows)) for table in tables]
-        if not is_darts(detector.backbone):
-            return detector._backbone(whole)
-        from .backbone import prepare
-
         # A pipeline moves on to other covariates without telling its scorers.
-        return prepare(detector.backbone, whole[0], detector._rows(whole), not in_pipeline)
+        return detector._backbone(whole, recalls_covariates=not in_pipeline)
 
 
 class CyFAScorer(Scorer):
     """`pyod_fold.CyFA` as a Darts scorer. It takes `component_wise` and `CyFA`'s parameters."""
 
     def __init__(self, *, component_wise: bool = False, **parameters: Any) -> None:
-        super().__init__(CyFA(**parameters), component_wise)
+        super().__init__(CyFA(**sized(parameters)), component_wise)
 
 
 class SpectralCyFAScorer(Scorer):
     """`pyod_fold.SpectralCyFA` as a Darts scorer. It takes `component_wise` and its parameters."""
 
     def __init__(self, *, component_wise: bool = False, **parameters: Any) -> None:
-        super().__init__(SpectralCyFA(**parameters), component_wise)
+        super().__init__(SpectralCyFA(**sized(parameters)), component_wise)

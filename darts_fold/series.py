@@ -13,7 +13,7 @@ from pyod_fold.reading.clock import Timestamps
 from pyod_fold.reading.numeric_stamps import count_ticks
 from pyod_fold.reading.table import checked
 
-from .pipeline import residuals
+from .pipeline import with_forecasts
 
 Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
 
@@ -21,7 +21,7 @@ Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
 def to_table(
     series: TimeSeries, prediction: TimeSeries | None, names: list[str], covariates: dict[str, Any]
 ) -> Table:
-    """Return a series or, given a prediction, the residuals where the two overlap."""
+    """Return a series or, given a prediction, the rows where the two overlap."""
     order = column_order(series, names)
     if prediction is not None:
         if prediction.width != series.width:
@@ -42,7 +42,7 @@ def to_table(
     if prediction is not None:
         is_renamed = set(prediction.components) != set(series.components)
         order = order if is_renamed else column_order(prediction, names)
-        rows = residuals(rows, _point_values(prediction)[:, order])
+        rows = with_forecasts(rows, _point_values(prediction)[:, order])
     return checked(Table(rows, Layout(list(names), True, number_formats=counted), index, index))
 
 
@@ -53,11 +53,10 @@ def component(table: Table, column: int) -> Table:
 
 
 def column_order(series: TimeSeries, names: list[str]) -> list[int] | slice:
-    """Match components by name, unless either side has only Darts' default names."""
+    """Match components by name or, as Darts' scorers do, by position if none is the same."""
     found, unnamed = list(series.components), [str(number) for number in range(len(names))]
-    if len(found) == len(names) and (
-        len(names) == 1 or unnamed in (found, names) or found == names
-    ):
+    are_unrelated = not set(found) & set(columns.as_spelt(found, names))
+    if len(found) == len(names) and (are_unrelated or unnamed in (found, names) or found == names):
         return slice(None)
     return [found.index(name) for name in columns.match(found, names)]
 

@@ -15,6 +15,7 @@ from . import parameters
 from .confidence import Confidence
 from .core import scoring
 from .core import threshold as thresholds
+from .core.ambient import plain_torch
 from .core.archive import Archive
 from .core.data.rows import Floats, Ints, Rows
 from .core.data.spacing import Spacing
@@ -122,6 +123,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         """
         return self._partial_fit(X, self._recipe)
 
+    @plain_torch()
     def _partial_fit(self, X: Any, recipe: Callable[[list[Table]], Recipe]) -> Self:
         if not self.__sklearn_is_fitted__():
             return self._fit(X, recipe)
@@ -131,7 +133,10 @@ class Detector(BaseDetector):  # type: ignore[misc]
                 "to. Call fit once, and partial_fit from then on."
             )
         more = self._read(X)
-        kept = [Table.of(rows, self._layout) for rows in self._archive.series]
+        older = self._archive.series
+        if self._model.intake.foresight:  # It will make them again.
+            older = [replace(rows, forecasts=None) for rows in older]
+        kept = [Table.of(rows, self._layout) for rows in older]
         if scoring.follows_on(self._model, kept[-1].rows, more[0].rows):
             more[0] = more[0].following(kept.pop().rows)
         longer = None if self._archive.is_whole else self._model.intake
@@ -140,13 +145,15 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def _settings(self, tables: list[Table]) -> Settings:
         return parameters.settings(self.__dict__, Spacing.fit([table.rows for table in tables]))
 
+    @plain_torch()
     def _fit(
         self, X: Any, recipe: Callable[[list[Table]], Recipe], longer: Intake | None = None
     ) -> Self:
         parameters.check(self.__dict__, self._rules)
         tables = read_training(X, self.time_column)
-        series = self._rows(tables)
-        model, scores, threshold = fit(recipe(tables), series, self._settings(tables), longer)
+        model, scores, threshold, series = fit(
+            recipe(tables), self._rows(tables), self._settings(tables), longer
+        )
         archive = Archive.of(series, [each > threshold for each in scores], not longer)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
 

@@ -9,6 +9,7 @@ from .base import Detector
 from .core.backbones.base import Trainer
 from .core.backbones.module import Module
 from .core.backbones.probe import Pretrained
+from .core.fit import pretrain
 from .core.recipes.base import Recipe
 from .core.recipes.fold import FoldRecipe
 from .core.recipes.fold_paper import PaperRecipe
@@ -161,11 +162,17 @@ class FOLD(Detector):
             self.threshold_rule,
         )
 
-    def _backbone(self, tables: list[Table]) -> Pretrained | Trainer:
+    def _backbone(
+        self, tables: list[Table], recalls_covariates: bool = True
+    ) -> Pretrained | Trainer:
         if isinstance(self.backbone, str):
             return BUILT_IN[self.backbone]
         if is_darts(self.backbone):
-            return darts_fold("backbone").prepare(self.backbone, tables[0], self._rows(tables))
+            series = self._rows(tables)
+            found = darts_fold("backbone").prepare(
+                self.backbone, tables[0], series, recalls_covariates
+            )
+            return pretrain(found, series, self._settings(tables)) if callable(found) else found
         width = tables[0].rows.width
         context = self._settings(tables).window
         return Pretrained(Module.freeze(self.backbone, width, context))

@@ -68,7 +68,8 @@ MODELS = {
 
 
 def backbone_of(detector):
-    return detector._model.terms[0].view.probe.backbone
+    backbone = detector._model.terms[0].view.probe.backbone
+    return getattr(backbone, "inner", backbone)
 
 
 def assert_finds_the_fault(scores, threshold):

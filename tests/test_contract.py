@@ -123,6 +123,30 @@ def test_same_seed_same_scores_and_global_state_untouched(host, model, normal, f
     assert_array_equal(data, normal)
 
 
+@pytest.mark.parametrize(
+    "mode",
+    [
+        lambda: torch.autocast("cpu"),
+        torch.inference_mode,
+        torch.no_grad,
+        lambda: torch.device("meta"),
+    ],
+    ids=["autocast", "inference", "no grad", "default device"],
+)
+def test_the_callers_torch_modes_change_nothing(kind, normal, faulty, mode):
+    def results():
+        detector = pickle.loads(pickle.dumps(kind().fit(normal[:300]).partial_fit(normal[300:400])))
+        data, stream, monitor = faulty[1000:1400], detector.stream(), detector.monitor()
+        monitor.update(data)
+        tables = detector.explain(data), detector.expected(data).low, monitor.alarms.peak
+        return *tables, detector.alarms(data).peak, stream.update(data), stream.flush()
+
+    with mode():
+        inside = results()
+    for found, wanted in zip(inside, results(), strict=True):
+        assert_array_equal(found, wanted)
+
+
 def test_units_do_not_matter(host, model, normal, faulty):
     scale, shift = np.array([1e9, 1e-9, 3]), np.array([-1e9, 0, 1e9])
     scores = host.score(host.fit(normal * scale + shift), faulty * scale + shift)

@@ -104,7 +104,7 @@ def test_in_a_filtering_model(make, series, labels):
     assert abs(pipeline.score(series).values().argmax() - 1220) < 80
 
 
-@pytest.mark.parametrize("backbone", ["none", "the model", "the model, with covariates", "another"])
+@pytest.mark.parametrize("backbone", ["none", "the model, with covariates", "another"])
 def test_a_predicted_jump_raises_no_alarm_and_an_unpredicted_one_does(backbone):
     days = np.zeros(4000)
     for start in (400, 1100, 3000):
@@ -115,7 +115,6 @@ def test_a_predicted_jump_raises_no_alarm_and_an_unpredicted_one_does(backbone):
     model.fit([series[:2000]] * 2, future_covariates=[holidays] * 2)
     scorer = {
         "none": FOLDScorer(),
-        "the model": FOLDScorer(model),
         "the model, with covariates": FOLDScorer(model, covariates={"future": holidays}),
         "another": FOLDScorer(LinearRegressionModel(lags=12).fit(series[:2000])),
     }[backbone]
@@ -150,6 +149,29 @@ def test_the_threshold_moves(series, labels):
     reference = FOLD().fit(series[:900])
     reference.set_threshold(data=series, labels=labels.values()[:, 0])
     assert scorer.set_threshold(data=series, labels=labels).threshold_ == reference.threshold_
+
+
+def test_components_that_all_have_other_names_are_matched_by_position(series):
+    scorer = FOLDScorer().fit(series[:900])
+    assert scorer.score(series.with_columns_renamed(NAMES, list("xyz"))) == scorer.score(series)
+    with pytest.raises(ValueError, match=r"\['c'\].*missing"):
+        scorer.score(series.with_columns_renamed("c", "z"))
+
+
+def test_darts_window_is_the_longest_window(make, series):
+    scorer = make(window=48).fit(series[:900])
+    assert (scorer.detectors_[0].window_size_, scorer.window) == (48, 1)
+    assert make(window=1).get_params() == make().get_params()
+
+
+def test_parameters_are_set_for_the_next_fit(series):
+    scorer = FOLDScorer().fit(series[:900])
+    before = scorer.score(series)
+    assert scorer.set_params(window=64, component_wise=True).score(series) == before
+    wanted = FOLDScorer(window_size=64, component_wise=True).fit(series[:900]).score(series)
+    assert scorer.fit(series[:900]).score(series) == wanted
+    with pytest.raises(ValueError, match="Invalid parameter"):
+        scorer.set_params(depth=3)
 
 
 def test_misuse_is_named(series):

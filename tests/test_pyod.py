@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -16,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks.synthetic import waves
 from pyod_fold import FOLD, CyFA, SpectralCyFA, register
 
 FEW_ROWS = "it fits fewer rows than a time series needs"
@@ -124,6 +126,24 @@ def test_an_engine_lists_plans_and_runs_the_detectors(kind, normal, faulty):
     result = engine.run_detection(normal, engine.make_plan([name]), faulty)
     assert isinstance(result["detector"], kind)
     assert result["labels_test"][1220] == 1
+
+
+@pytest.mark.parametrize(("words", "factor"), [("too many false positives", 0.5), ("missed", 1.5)])
+def test_an_engines_feedback_starts_from_the_share_flagged(words, factor):
+    values, engine = waves(20_000), pickle.loads(pickle.dumps(register(ADEngine())))
+    values[5000:5100] += 4
+    result = engine.run_detection(values, engine.make_plan(["FOLD"]))
+    assert result["n_anomalies"] == 100
+    step = engine.suggest_next_step(result, engine.analyze_results(result), words)
+    assert step["threshold_adjustment"]["suggested_contamination"] == factor * 0.005
+
+    state = engine.plan(engine.start(values, data_type="time_series"))
+    state.plans = [result["plan"]]
+    for wanted in (100 * factor, 100 * factor**2):
+        state = engine.iterate(engine.analyze(engine.run(state)), words)
+        state = engine.iterate(state, state.next_action["proposed_change"])
+        flagged = engine.run_detection(values, state.plans[0])["n_anomalies"]
+        assert flagged == pytest.approx(wanted, abs=1)
 
 
 def test_pyod_fold_works_without_darts_and_darts_fold_says_what_to_install():

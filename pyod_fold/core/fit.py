@@ -8,8 +8,11 @@ import numpy as np
 import torch
 
 from . import scoring
+from .backbones.base import Rescaled, Trainer
+from .backbones.probe import Pretrained
 from .data.rows import Floats, Rows
 from .flags import Flagging
+from .foresight import Foresight
 from .intake import Intake, Replay
 from .model import Model
 from .output import Output
@@ -43,20 +46,21 @@ class Fitted(NamedTuple):
     model: Model
     scores: list[Floats]
     threshold: float
+    series: Sequence[Rows]
+    """The training rows, with the backbone's forecasts if it makes any."""
 
 
 def fit(
     recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
 ) -> Fitted:
     """Fit `recipe` on training series. `longer` knew earlier rows, of which some are gone."""
-    rows = sum(map(len, series))
-    if rows < FEWEST_ROWS:
-        raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
-    adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
-    options = recipe.reads_user_units, adaptation, settings.device, settings.seed, settings.verbose
-    training = Training(series, *options, longer)
+    foresight, theirs = None, recipe.pretrained
+    if theirs and recipe.flags_plain_faults and series[0].forecasts is None:
+        foresight = Foresight(theirs.backbone, theirs.columns or list(range(series[0].width)))
+        series = [foresight.ahead(rows, None, settings.device)[0] for rows in series]
+    training = _training(series, settings, bool(theirs), longer, foresight)
     if mended := training.mended():
-        training = Training(mended, *options, longer)
+        training = _training(mended, settings, bool(theirs), longer, foresight)
     window = _window(recipe, training, settings.window)
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
@@ -67,7 +71,7 @@ def fit(
     allowed = min(most, window) if terms else 0
     reach = allowed // 3 if recipe.flags_plain_faults else 0
     lookahead = min(allowed - reach, max((term.grid.lookahead for term in terms), default=0))
-    drift = Adaptation(adaptation) if adaptation else None
+    drift = Adaptation(training.intake.adaptation) if training.intake.adaptation else None
     model = Model(training.intake, terms, recipe.dynamics(window), None, window, lookahead, drift)
 
     outputs = (
@@ -86,8 +90,34 @@ def fit(
             for each, own in zip(outputs, evidence, strict=True)
         ]
     if mended:
-        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold)
-    return Fitted(model, [each.scores[0] for each in outputs], threshold)
+        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold, series)
+    return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
+
+
+def pretrain(trainer: Trainer, series: Sequence[Rows], settings: Settings) -> Pretrained:
+    """Train a backbone that chooses its own sizes, so that it can be used like a fitted one."""
+    training = _training([replace(rows, forecasts=None) for rows in series], settings)
+    scaler = training.intake.scaler
+    # A constant's scale is its rounding, which a forecast must not be confined to.
+    scale = scaler.scale.where(~scaler.constant, scaler.location.abs() + (scaler.location == 0))
+    return Pretrained(
+        Rescaled(trainer(training, 0, 0), scaler.location[..., None], scale[..., None])
+    )
+
+
+def _training(
+    series: Sequence[Rows],
+    settings: Settings,
+    keeps_inputs: bool = False,
+    longer: Intake | None = None,
+    foresight: Foresight | None = None,
+) -> Training:
+    rows = sum(map(len, series))
+    if rows < FEWEST_ROWS:
+        raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
+    adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
+    options = adaptation, settings.device, settings.seed, settings.verbose
+    return Training(series, keeps_inputs, *options, longer, foresight)
 
 
 def _replayed(

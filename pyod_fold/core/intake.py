@@ -1,6 +1,7 @@
 """Turn a batch into a block: judge each reading as it comes, and standardise it for the views."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,6 +16,9 @@ from .data.spacing import Pauses, Spacing
 from .expectation.evidence import Evidence
 from .expectation.model import Expectation, ExpectationState
 
+if TYPE_CHECKING:
+    from .foresight import Foresight
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -27,6 +31,8 @@ class Intake:
     scaler: Scaler
     input_width: int
     """How many channels blocks also carry in the user's units, for a pretrained backbone."""
+    foresight: "Foresight | None"
+    """Gives rows their forecasts, which they must have before they are taken in."""
 
     def blank(self, series: int, length: int) -> Block:
         """Return the padding that stands before the first row of each series."""
@@ -56,7 +62,7 @@ class Intake:
 
     def block(self, batch: Batch, before: Block, pauses: Pauses, evidence: Tensor) -> Block:
         """Standardise a batch that has been judged."""
-        values, missing = self.scaler.transform(batch.values, before.values)
+        values, missing = self.scaler.transform(viewed(batch, self.expectation), before.values)
         if not self.spacing.loses_rows and (lost := (pauses.steps > 1) & ~pauses.breaks).any():
             # To a window, the rows on either side of a lost one are a jump in every cycle.
             evidence[:, Evidence.EXPLAINED].masked_fill_(ragged.per_series(lost, values), 1)
@@ -69,7 +75,8 @@ class Intake:
             rows = torch.arange(values.shape[-1], device=values.device)
             times = rows + ragged.per_series(before.stops, before.times)
         signals = values, missing, ragged.per_series(pauses.breaks, values), evidence, times
-        return Block(before.stops, batch.lengths, *signals, batch.clock, inputs, batch.covariates)
+        facts = batch.clock, inputs, batch.covariates, bool(self.foresight)
+        return Block(before.stops, batch.lengths, *signals, *facts)
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,13 @@ class Replay(Intake):
     ) -> tuple[ExpectationState, Block]:
         """Return the next rows."""
         return state, self.recorded.cut(int(before.stops[0]), int(batch.lengths[0]))
+
+
+def viewed(batch: Batch, expectation: Expectation) -> Tensor:
+    """Return what the views read: the readings, or what an outside forecast missed of them."""
+    if batch.forecasts is None or not expectation.leaves_residuals:
+        return batch.values
+    return batch.values - batch.forecasts
 
 
 def pauses_in(batch: Batch, spacing: Spacing, before: Block | None = None) -> Pauses:

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from .ambient import plain_torch
 from .data.batch import Batch
 from .data.rows import Floats, Rows
 from .engine import State, step
 from .fit import MOST_LOOKAHEAD
+from .foresight import Lookback
 from .model import Model
 from .output import Output
 
@@ -28,8 +30,10 @@ class Live:
     used: int
     """How many of its rows have been handed out."""
     handed_out: int
+    lookback: Lookback | None = None
 
     @classmethod
+    @plain_torch()
     def start(cls, model: Model) -> Self:
         """Stand before the first row."""
         state = State.start(model)
@@ -41,29 +45,37 @@ class Live:
         waiting = rows.following(moved.waiting)
         arrived = int(moved.state.seen[0]) + len(waiting)
         due = max(0, arrived - self.state.model.lookahead - self.handed_out)
-        moved = type(self)(moved.state, waiting, moved.final, moved.used, self.handed_out)
+        moved = type(self)(
+            moved.state, waiting, moved.final, moved.used, self.handed_out, moved.lookback
+        )
         if moved.used + due > len(moved.final):
             moved = moved._caught_up()
         final, used = moved.final, moved.used + due
         scores = final.scores[0, moved.used : used].copy()
         if used > MOST_LOOKAHEAD:  # Dropping rows costs a copy, so let some gather.
             final, used = final.after(used), 0
-        return type(self)(moved.state, moved.waiting, final, used, self.handed_out + due), scores
+        handed_out = self.handed_out + due
+        return type(self)(
+            moved.state, moved.waiting, final, used, handed_out, moved.lookback
+        ), scores
 
+    @plain_torch()
     def finish(self) -> Floats:
         """Return all remaining scores."""
         moved = self._caught_up()
         _, rest = _step(moved.state, _no_rows(self.state.model), ends=True)
         return Output.join([moved.final, rest]).scores[0]
 
+    @plain_torch()
     def _caught_up(self) -> Self:
-        state, outputs = self.state, []
+        state, lookback, outputs = self.state, self.lookback, []
         for chunk in self.waiting.chunks(state.model.chunk) if self.waiting else ():
-            state, output = _step(state, chunk)
+            rows, lookback = state.model.foreseen(chunk, lookback)
+            state, output = _step(state, rows)
             outputs.append(output)
         if self.used < len(self.final) or not outputs:
             outputs.insert(0, self.final.after(self.used))
-        return type(self)(state, None, Output.join(outputs), 0, self.handed_out)
+        return type(self)(state, None, Output.join(outputs), 0, self.handed_out, lookback)
 
 
 def _step(state: State, rows: Rows, ends: bool = False) -> tuple[State, Output]:

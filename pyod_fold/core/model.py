@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from .data.rows import Ints
+from .data.rows import Ints, Rows
 from .flags import Flagging
+from .foresight import Lookback
 from .intake import Intake
 from .risk import Dynamics
 from .stress.drift import Adaptation
@@ -40,6 +41,13 @@ class Model:
     def view_lookahead(self) -> int:
         """The part that is left for the views."""
         return self.lookahead - self.reach
+
+    def foreseen(self, rows: Rows, before: Lookback | None) -> tuple[Rows, Lookback | None]:
+        """Give rows the backbone's forecasts, if it makes any, and return what it has read."""
+        foresight = self.intake.foresight
+        if not (foresight and len(rows)) or rows.forecasts is not None:
+            return rows, before
+        return foresight.ahead(rows, before, self.device)
 
     def next_windows(self, seen: Ints) -> Ints:
         """Return, as (terms, series), the first window that `seen` rows do not complete."""

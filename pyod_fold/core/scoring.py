@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from .ambient import plain_torch
 from .data.batch import Batch
 from .data.rows import Floats, Rows
 from .engine import State, step
@@ -16,6 +18,7 @@ from .progress import progress
 _LEAD_IN, _SEAM = 2048, 16
 
 
+@plain_torch()
 def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Output]:
     """Return the whole output of each series."""
     pieces: list[list[Output]] = [[] for _ in series]
@@ -24,6 +27,7 @@ def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list
     return [Output.join(each) for each in pieces]
 
 
+@plain_torch()
 def scores(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Floats]:
     """Return the scores of each series, holding no more of its output than a chunk."""
     pieces: list[list[Floats]] = [[] for _ in series]
@@ -38,7 +42,8 @@ def follows_on(model: Model, earlier: Rows, later: Rows) -> bool:
         return False
     if earlier.times is not None and later.times is not None:
         return bool(later.times[0] >= earlier.times[-1])
-    seam = Batch.of([later[:_SEAM].following(earlier[-_LEAD_IN:])], model.device)
+    rows = replace(later[:_SEAM], forecasts=None).following(earlier[-_LEAD_IN:])
+    seam = Batch.of([rows], model.device)
     _, block = model.intake.advance(
         model.intake.expectation.start(1), seam, model.intake.blank(1, 1)
     )
@@ -53,8 +58,9 @@ def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[
     ]
     for group, first in progress(steps, "Scoring", verbose and len(steps) > 1):
         if first == 0:
-            state = State.start(model, len(group))
+            state, read = State.start(model, len(group)), [None] * len(group)
         chunks = [series[number][first : first + model.chunk] for number in group]
+        chunks, read = map(list, zip(*map(model.foreseen, chunks, read), strict=True))
         ends = first + model.chunk >= len(series[group[0]])
         state, output = step(state, Batch.of(chunks, model.device, ends))
         yield from ((number, output.series(place)) for place, number in enumerate(group))

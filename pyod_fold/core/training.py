@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,10 @@ from .data.scaler import Scaler
 from .data.spacing import Spacing
 from .data.windows import Windows
 from .expectation.fit import Prior
-from .intake import Intake, pauses_in
+from .intake import Intake, pauses_in, viewed
+
+if TYPE_CHECKING:
+    from .foresight import Foresight
 
 _SURVEY = 1024
 _LARGEST_SAMPLE = 10_000
@@ -46,6 +49,7 @@ class Training:
         seed: int,
         verbose: bool,
         longer: Intake | None = None,
+        foresight: "Foresight | None" = None,
     ) -> None:
         """`longer` was fitted on these series' older rows, and on more that are gone."""
         self.series, self.device, self.seed, self.verbose = series, device, seed, verbose
@@ -56,11 +60,11 @@ class Training:
         pauses = [pauses_in(batch, spacing) for batch in batches]
         prior = Prior(longer.expectation, knows_more=True) if longer else None
         expectation, evidence = cleaning.expect(series, batches, pauses, adaptation, prior)
-        readings = torch.cat([batch.values for batch in batches], -1)
+        readings = torch.cat([viewed(batch, expectation) for batch in batches], -1)
         self.suspect = cleaning.suspects(readings, torch.cat(evidence, -1))
-        read = batches[0].values if batches[0].inputs is None else batches[0].inputs
         scaler = Scaler.fit(readings, ~(self.suspect | readings.isnan()))
-        self.intake = Intake(spacing, expectation, adaptation, scaler, keeps_inputs * read.shape[1])
+        input_width = keeps_inputs * series[0].backbone_inputs.shape[1]
+        self.intake = Intake(spacing, expectation, adaptation, scaler, input_width, foresight)
         self.blocks = [
             self.intake.block(batch, self.intake.blank(1, 1), own, judged)
             for batch, own, judged in zip(batches, pauses, evidence, strict=True)
@@ -77,6 +81,11 @@ class Training:
     def channels(self) -> int:
         """The number of channels."""
         return self.block.channels
+
+    @property
+    def has_residuals(self) -> bool:
+        """Whether the blocks hold what an outside forecast missed, and not the readings."""
+        return self.series[0].forecasts is not None and self.intake.expectation.leaves_residuals
 
     @property
     def longest_window(self) -> int:

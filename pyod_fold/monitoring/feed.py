@@ -31,7 +31,9 @@ class Arrival:
     def of(cls, table: Table, covariates: Any) -> Self:
         """Copy a table's rows, since the user may fill the same buffer again."""
         rows = table.rows
-        own = Rows(rows.values.copy(), rows.times, rows.clock, rows.inputs, covariates)
+        own = Rows(
+            rows.values.copy(), rows.times, rows.clock, rows.inputs, covariates, rows.forecasts
+        )
         has_labels = table.stamps is not None or table.index is not None
         return cls(own, table.row_names if has_labels else None, table.instants)
 

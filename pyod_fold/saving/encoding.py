@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..core.ambient import plain_torch
 from .schema import RECORDS
 
 _KINDS = {record.path: kind for kind, record in RECORDS.items()}
@@ -48,6 +49,7 @@ def encode(value: Any) -> Any:
     return plain(value)
 
 
+@plain_torch()
 def decode(content: Any, device: torch.device) -> Any:
     """Rebuild what `encode` was given, with its tensors on `device`."""
 

@@ -50,15 +50,20 @@ RECORDS = {
         "names named time_columns is_time_declared date_order number_formats ignores_extra_columns",
     ),
     "clock": _record(".data.clock:Clock", "unit ticks zone"),
-    "rows": _record(".data.rows:Rows", "values times clock inputs covariates"),
+    "rows": _record(".data.rows:Rows", "values times clock inputs covariates forecasts"),
     "archive": _record(".archive:Archive", "series is_whole"),
     "block": _record(
         ".data.block:Block",
-        "first_rows lengths values missing breaks evidence times clock inputs covariates",
+        "first_rows lengths values missing breaks evidence times clock inputs covariates "
+        "is_known_by_inputs",
     ),
     "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence loses_rows"),
     "scaler": _record(".data.scaler:Scaler", "location scale constant largest moved"),
-    "intake": _record(".intake:Intake", "spacing expectation adaptation scaler input_width"),
+    "intake": _record(
+        ".intake:Intake", "spacing expectation adaptation scaler input_width foresight"
+    ),
+    "foresight": _record(".foresight:Foresight", "backbone columns"),
+    "lookback": _record(".foresight:Lookback", "rows stop"),
     # The expectation
     "sensors": _record(
         ".expectation.sensors:SENSOR",
@@ -78,10 +83,13 @@ RECORDS = {
         "shift_limits usual_energy noise_limit usual widest first_band patience caution decisive "
         "routine_sizes routine_ends",
     ),
-    "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters"),
+    "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters is_exact"),
+    "outside": _record(
+        ".expectation.outside:Outside", "forecasters standings tolerances is_honest"
+    ),
     "expectation": _record(
         ".expectation.model:Expectation",
-        "location scale sensors calendar cycles forecasters joint",
+        "location scale sensors calendar cycles forecasters joint outside",
     ),
     # Backbones
     "layer": _record(".learning:Layer", "weight bias"),
@@ -89,6 +97,7 @@ RECORDS = {
     "linear": _record(".backbones.linear:Linear", "context horizon weights"),
     "dlinear": _record(".backbones.dlinear:DLinear", "context horizon split head"),
     "module": _record(".backbones.module:Module", "context horizon network"),
+    "rescaled": _record(".backbones.base:Rescaled", "inner location scale"),
     "probe": _record(".backbones.probe:Probe", _PROBE),
     "pipeline_probe": _record("darts_fold.pipeline:PipelineProbe", _PROBE),
     "frequency": _record("darts_fold.covariates:Frequency", "step zone"),
@@ -148,16 +157,19 @@ RECORDS = {
         "offset anchor samples total summed jump shift leaning noise odds noisy lasting spell "
         "quiet is_gross wear unneeded",
     ),
+    "outside_states": _record(
+        ".expectation.outside:OUTSIDE_STATE", "is_foreseen shaken echoing side peak excess"
+    ),
     "expectation_state": _record(
         ".expectation.model:ExpectationState",
-        "sensors phases phase_sums filters joint_filters last_trusted",
+        "sensors phases phase_sums filters joint_filters last_trusted outside_filters outside",
     ),
     "drift": _record(".stress.drift:Drift", "recent calibration"),
     "term_state": _record(".stress.spreading:TermState", "drift latest"),
     "state": _record(".engine:State", "model expectation history terms stress z risk causal"),
     "causal": _record(".causal:Causal", "stress z"),
     "output": _record(".output:Output", "lengths times risk unexplained expected low high"),
-    "live": _record(".live:Live", "state waiting final used handed_out"),
+    "live": _record(".live:Live", "state waiting final used handed_out lookback"),
     # Alarms
     "rules": _record(".alarms.records:RULE", "direction min_change min_rows"),
     "episode": _record(".alarms.records:Episode", _EPISODE),
@@ -187,7 +199,7 @@ RECORDS = {
     ),
     "watch": _record(
         ".alarms.watch:Watch",
-        "state threshold scanner expectation judging learner waiting unsettled moved",
+        "state threshold scanner expectation judging learner waiting unsettled moved lookback",
     ),
     "tracker": _record(".alarms.tracker:Tracker", "watches incidents pace mutes seen begun"),
     "fitted": _record(

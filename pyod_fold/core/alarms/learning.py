@@ -50,7 +50,8 @@ class Learner:
         """Keep rows to learn from, but for some (channels, rows) readings."""
         self.next_row += len(judged)
         values = np.where(ignored.T, np.nan, judged.rows.values)
-        self.fresh.append(Rows(values, judged.rows.times, judged.rows.clock))
+        rows = replace(judged.rows, values=values, inputs=None, covariates=None)
+        self.fresh.append(rows.following(None))
         self.offsets.append(judged.evidence[Evidence.OFFSET].T.copy())
 
     def note(self, episodes: list[Episode], first_channel: int) -> None:
@@ -75,13 +76,17 @@ class Learner:
     ) -> tuple[Expectation, ExpectationState] | None:
         """Return a successor to `intake`'s expectation and its state, if it is fit to be one."""
         old, fresh = intake.expectation, Rows.join(self.fresh)
-        values = fresh.values - _drift(np.concatenate(self.offsets), old)
+        drift = _drift(np.concatenate(self.offsets), old)
+        values = fresh.values - drift
+        forecasts = None if fresh.forecasts is None else fresh.forecasts - np.nan_to_num(drift)
         for channel, first, last in self.faults:
             places = np.maximum(np.array([first, last + 1]) - (self.next_row - len(fresh)), 0)
             values[slice(*places), channel] = np.nan
         series = [replace(rows, inputs=None, covariates=None) for rows in self.archive.series]
         series.append(
-            replace(fresh, values=values).following(series.pop() if self.follows_on else None)
+            replace(fresh, values=values, forecasts=forecasts).following(
+                series.pop() if self.follows_on else None
+            )
         )
 
         batches = [Batch.of([rows], torch.device("cpu")) for rows in series]

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..ambient import plain_torch
 from ..archive import Archive
 from ..data.rows import Rows
 from ..model import Model
@@ -43,6 +44,7 @@ class Tracker:
     """The first row that is no mere history."""
 
     @classmethod
+    @plain_torch()
     def start(
         cls, models: Sequence[Model], thresholds: Sequence[float], rules: np.ndarray, learns: bool
     ) -> Self:
@@ -105,6 +107,7 @@ class Tracker:
                 watch.scanner.dismiss(episode)
         incident.outcome = Outcome.DISMISSED.value
 
+    @plain_torch()
     def _take(self, series: Sequence[Rows], ends: bool) -> Progress:
         rows, first = series[0], self.seen
         steps, off_pace, news = self.pace.advance(rows, self.seen, self.mutes)

@@ -15,6 +15,7 @@ from ..data.rows import Floats, Ints, Mask, Rows
 from ..expectation.evidence import JUST_OVER, Evidence, Kind
 from ..expectation.excuses import MODEST
 from ..expectation.model import Arrived, Expectation, ExpectationState
+from ..foresight import Lookback
 from ..model import Model
 from ..output import Output
 from .judged import Judged
@@ -52,6 +53,7 @@ class Watch:
     """and those before them that have no final score."""
     moved: list[int] = field(default_factory=list)
     """The channels whose change of level has been dismissed, and is hidden from the windows."""
+    lookback: Lookback | None = None
 
     def __post_init__(self) -> None:
         self._head_start: tuple[int, Iterator[Any]] | None = None  # On the next look. Never saved.
@@ -73,7 +75,9 @@ class Watch:
         self, rows: Rows, first_row: int, steps: Ints, off_pace: Mask, mutes: list[Mute]
     ) -> list[Episode]:
         """Judge new rows by the expectation, and return the news."""
-        model, scanner, arrived = self.state.model, self.scanner, Arrived.of(rows, steps)
+        model, scanner = self.state.model, self.scanner
+        rows, self.lookback = model.foreseen(rows, self.lookback)
+        arrived = Arrived.of(rows, steps)
         evidence = self.expectation.judge(self.judging.series(0), arrived, model.intake.adaptation)
         self.waiting.append(judged := Judged(first_row, rows, evidence, off_pace))
         news, plain = [], evidence[Evidence.PLAIN]
@@ -121,7 +125,8 @@ class Watch:
 
         for channel, change in self.scanner.accepted_changes().items():
             self.expectation.accept(self.judging.series(0), channel, change)
-            self.moved = sorted({*self.moved, channel})
+            if judged.rows.forecasts is None:  # Such forecasts follow a change themselves.
+                self.moved = sorted({*self.moved, channel})
         if self.learner:
             self._learn(self.learner, waiting.between(self.learner.next_row, seen), news, mutes)
         return Look(news, final.first_row, output)

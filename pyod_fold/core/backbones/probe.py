@@ -1,7 +1,7 @@
 """Question a backbone in standardised units, whatever units it was trained in."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,9 +16,6 @@ from .base import Backbone, Dropout
 @dataclass(frozen=True)
 class Probe:
     """A backbone that takes and gives standardised rows."""
-
-    forms_expectation: ClassVar[bool] = True
-    """Whether what is expected of a patch is the backbone's own forecast."""
 
     backbone: Backbone
     location: Tensor
@@ -36,11 +33,6 @@ class Probe:
     def targets(cls, block: Block) -> Tensor:
         """Return the rows that the backbone reads, in its own units."""
         return block.values if block.inputs is None else block.inputs
-
-    @property
-    def windows_at_once(self) -> int:
-        """How many windows take about a moment."""
-        return 16 if self.backbone.is_costly else 2048
 
     def read(self, windows: Windows) -> Tensor:
         """Return the standardised contexts."""

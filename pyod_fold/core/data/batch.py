@@ -24,6 +24,7 @@ class Batch:
     clock: Clock
     inputs: Tensor | None
     covariates: list[Any]
+    forecasts: Tensor | None
     ends: bool = False
     """Whether the series end here, so that no score need wait for later rows."""
     evidence: Tensor | None = None
@@ -45,5 +46,6 @@ class Batch:
         values = stacked([rows.values for rows in series])
         times = stacked([rows.times for rows in series])
         inputs = stacked([rows.inputs for rows in series])
-        covariates = [rows.covariates for rows in series]
-        return cls(values, np.array(lengths), times, series[0].clock, inputs, covariates, ends)
+        forecasts = stacked([rows.forecasts for rows in series])
+        covariates, clock = [rows.covariates for rows in series], series[0].clock
+        return cls(values, np.array(lengths), times, clock, inputs, covariates, forecasts, ends)

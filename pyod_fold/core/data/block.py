@@ -38,6 +38,8 @@ class Block:
     inputs: Tensor | None
     """The rows in the user's units, kept only for a pretrained backbone."""
     covariates: list[Any]
+    is_known_by_inputs: bool = False
+    """Whether `values` hold a backbone's rounding, which differs from batch to batch."""
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
@@ -111,7 +113,8 @@ class Block:
     @cached_property
     def rolling_hash(self) -> RollingHash:
         """What gives each window its fingerprint."""
-        return RollingHash.of(self.values)
+        inputs = self.inputs if self.is_known_by_inputs else None
+        return RollingHash.of(self.values if inputs is None else inputs.float())
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> dict[str, Any]:
         signals = {name: getattr(self, name) for name in _SIGNALS}

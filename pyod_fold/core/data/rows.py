@@ -26,13 +26,15 @@ class Rows:
     """What a pretrained backbone reads, where that is not `values`."""
     covariates: Any = None
     """Handed to the backbone as it is."""
+    forecasts: Floats | None = None
+    """What the user's own model expected of `values`. NaN marks where it could not say."""
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """Return a copy of runs of rows on one clock, end to end."""
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("values", "times", "inputs")
+            for name in ("values", "times", "inputs", "forecasts")
             if getattr(parts[-1], name) is not None
         }
         return replace(parts[-1], **joined)
@@ -42,13 +44,19 @@ class Rows:
         """The number of channels."""
         return int(self.values.shape[1])
 
+    @property
+    def backbone_inputs(self) -> Floats:
+        """What a pretrained backbone reads."""
+        return self.values if self.inputs is None else self.inputs
+
     def __len__(self) -> int:
         return len(self.values)
 
     def channel(self, number: int) -> Self:
         """Narrow to one channel. A backbone still reads them all."""
-        inputs = self.values if self.inputs is None else self.inputs
-        return replace(self, values=self.values[:, [number]], inputs=inputs)
+        forecasts = None if self.forecasts is None else self.forecasts[:, [number]]
+        values, inputs = self.values[:, [number]], self.backbone_inputs
+        return replace(self, values=values, inputs=inputs, forecasts=forecasts)
 
     def chunks(self, size: int) -> list[Self]:
         """Split into runs of `size` rows, without copying."""
@@ -61,4 +69,5 @@ class Rows:
     def __getitem__(self, rows: slice | Ints) -> Self:
         times = None if self.times is None else self.times[rows]
         inputs = None if self.inputs is None else self.inputs[rows]
-        return type(self)(self.values[rows], times, self.clock, inputs, self.covariates)
+        forecasts = None if self.forecasts is None else self.forecasts[rows]
+        return type(self)(self.values[rows], times, self.clock, inputs, self.covariates, forecasts)

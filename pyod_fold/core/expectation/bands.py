@@ -27,6 +27,7 @@ class Noise(NamedTuple):
     lone: Mask
     rarity: float
     seasonal: Mask
+    is_driven: bool
 
     def fit_limits(
         self,
@@ -37,9 +38,10 @@ class Noise(NamedTuple):
         parameters: Ints,
     ) -> Floats:
         """Set the scale and the limits of errors, and return the scale in each row."""
-        models["knots"], models["scales"] = scale_curve(
-            errors, expected, _least_scale(readings), self.seasonal
-        )
+        least = _least_scale(readings)
+        if self.is_driven:  # Without rounding, its drivers give even a switch exactly.
+            least[~self.rounding.any(1)] = _FINEST
+        models["knots"], models["scales"] = scale_curve(errors, expected, least, self.seasonal)
         scale = self._scale_at(models, expected)
         deviations = errors / scale
         start = np.maximum(BULK, 1.3 * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)

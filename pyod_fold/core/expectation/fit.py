@@ -13,6 +13,7 @@ from .cycles import Cycles
 from .forecasters import Sample, fit_fallbacks, fit_forecasters
 from .joint import Joint
 from .model import Expectation, observe, standardised
+from .outside import Outside
 from .profiles import detrended
 from .records import MEMORY, Given
 from .sensors import fit_sensors, start_sensors
@@ -68,6 +69,10 @@ def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = N
     if longer:
         _keep_rare_routine(own.forecasters, sensors, longer)
     _watch_constants(own.forecasters, sensors["pace"] == 0)
+    outside = None
+    if outer := [rows.forecasts.T for rows in series if rows.forecasts is not None]:
+        forecasts = standardised(np.concatenate(outer, 1).copy(order="C"), location, scale)
+        outside = Outside.fit(sample, own, forecasts)
     joint = Joint.fit(sample, own) if len(values) > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
     optimism = cycles.cycles["optimism"]
@@ -82,7 +87,7 @@ def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = N
         forecasters[seasonal, 1] = fit_fallbacks(
             Sample.of(plain, steps[-_FALLBACK_ROWS:], sample.rarity)
         )
-    return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint)
+    return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint, outside)
 
 
 def _keep_rare_routine(models: np.ndarray, sensors: np.ndarray, longer: Expectation) -> None:

@@ -157,7 +157,7 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
 
     errors = np.where(judged, readings - line - fit.forecasts, np.nan)
     blur, rounding = sample.given[Given.BLUR], sample.given[Given.ROUNDING]
-    noise = bands.Noise(blur, rounding, lone, sample.rarity, (profile != 0).any(1))
+    noise = bands.Noise(blur, rounding, lone, sample.rarity, (profile != 0).any(1), is_driven)
     expected, parameters = line + fit.forecasts + profile, 1 + np.count_nonzero(fit.weights, 1)
     scale = noise.fit_limits(models, errors, expected, sample.given[Given.READING], parameters)
     noise.fit_routine(models, errors / scale, errors, readings - models["level"][:, None], fewest)

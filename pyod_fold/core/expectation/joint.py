@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ..data.rows import Floats, Ints
+from ..data.rows import Floats, Ints, Mask
 from ..kernels import compiled
 from . import robust
 from .bands import let_jump
+from .excuses import MODEST
 from .filter import run_filter
 from .forecasters import Fitted, Sample, fit_forecasters
 from .records import Found, Given
@@ -19,6 +20,7 @@ _LEAST_CORRELATION = 0.3
 _WORTHWHILE = 0.8  # Of the root-mean-square error without them.
 _MOST_ROWS = 8192
 _SPAN = 8
+_EXACT_ROWS, _REWEIGHTINGS = 2048, 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Joint:
     weights: Floats
     """On each source's reading in this row, and then in the row before."""
     forecasters: np.ndarray
+    is_exact: Mask
+    """Whether the sources give a channel exactly, as a valve's "open" gives its "closed"."""
 
     @classmethod
     def fit(cls, sample: Sample, own: Fitted) -> Self | None:
@@ -50,7 +54,8 @@ class Joint:
         sample.rerun(own, np.isin(np.arange(len(errors)), channels[follows]))
 
         drivers = _drivers(_trusted(given, own.masked), steps, sources)
-        inputs = _inputs(given, own.found, channels, sources)
+        is_exact = _are_exact(_trusted(given, own.masked), channels, sources)
+        inputs = _inputs(given, own.found, channels, sources, is_exact)
         joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
         # Between channels that wander, relations drift too.
         for limit in ("shift_limits", "noise_limit"):
@@ -62,8 +67,8 @@ class Joint:
         before, after = robust.mean(np.where(skipped, np.nan, both) ** 2)
         # Jumps that are routine only in company need that company to be judged by.
         is_needed = follows | (jumps[channels] & jumps[sources].any(1))
-        kept = ((after < _WORTHWHILE**2 * before) | is_needed) & (skipped.mean(1) < 0.5)
-        parts = channels, sources, joint.driver_weights, joint.forecasters
+        kept = ((after < _WORTHWHILE**2 * before) | is_needed | is_exact) & (skipped.mean(1) < 0.5)
+        parts = channels, sources, joint.driver_weights, joint.forecasters, is_exact
         return cls(*(part[kept] for part in parts)) if kept.any() else None
 
     def refine(
@@ -76,7 +81,7 @@ class Joint:
         adaptation: int,
     ) -> None:
         """Sharpen what each channel's own forecaster `found`, and move on the row `before`."""
-        own = _inputs(given, found, self.channels, self.sources)
+        own = _inputs(given, found, self.channels, self.sources, self.is_exact)
         _add_drive(given, found, steps, self.sources, self.weights, before, own)
         joint = np.empty((len(Found), *own.shape[1:]))
         run_filter(own, steps, self._paired, states, adaptation, joint)
@@ -131,6 +136,8 @@ def _merge(found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources
             # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
             for source in sources[own]:
                 is_mute |= sizes[source] > max(sizes[channel], 1)
+            if is_mute and abs(joint[Found.SHARP, own, row]) > MODEST:
+                found[Found.EXPLAINS, channel, row] = 1
             for signal in range(0 if is_mute else len(found)):
                 mine = joint[signal, own, row]
                 if signal < Found.SHARP or abs(mine) > abs(found[signal, channel, row]):
@@ -153,6 +160,22 @@ def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
     return channels, np.where(is_idle, sources[:, :1], sources)
 
 
+def _are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
+    """Mark the channels whose moves are a linear function of their sources', bar a few faults."""
+    moves, is_exact = np.diff(readings[:, -_EXACT_ROWS:]), np.zeros(len(channels), dtype=bool)
+    for own in np.flatnonzero((moves[channels] == 0).sum(1) >= robust.OFTEN):  # Those rounded.
+        table = moves[[channels[own], *sources[own]]]
+        table = table[:, np.abs(table[0] + 0 * table.sum(0)) > 0]
+        if table.shape[1] >= robust.OFTEN:
+            trust = np.ones(table.shape[1])
+            for _ in range(_REWEIGHTINGS):  # Least absolute errors.
+                weights = np.linalg.lstsq((table[1:] * trust).T, table[0] * trust)[0]
+                errors = np.abs(1 - weights @ table[1:] / table[0])
+                trust = (errors + 1e-9) ** -0.5
+            is_exact[own] = np.mean(errors < 1e-3) > 1 - robust.MOST_FAULTY / 2
+    return is_exact
+
+
 def _likeness(values: Floats, overlap: int) -> Floats:
     """Return the size of each correlation, or 0 where it could be chance."""
     recent = values[:, -_MOST_ROWS:]
@@ -163,21 +186,23 @@ def _likeness(values: Floats, overlap: int) -> Floats:
 
 
 @compiled
-def _inputs(given: Floats, found: Floats, channels: Ints, sources: Ints) -> Floats:
+def _inputs(given: Floats, found: Floats, channels: Ints, sources: Ints, is_exact: Mask) -> Floats:
     inputs, count = np.empty((len(given), len(channels), given.shape[2])), sources.shape[1]
     for own, channel in enumerate(channels):
         for row in range(given.shape[2]):
             for signal in range(len(given)):
                 inputs[signal, own, row] = given[signal, channel, row]
             inputs[Given.PROFILE, own, row] = 0
-            inputs[Given.BLUR, own, row] = given[Given.ROUNDING, channel, row]
+            inputs[Given.ROUNDING, own, row] *= not is_exact[own]
+            inputs[Given.BLUR, own, row] = inputs[Given.ROUNDING, own, row]
             jumps = 0
             for source in sources[own]:
                 jumps += (
                     found[Found.ROUTINE, source, row] > 0 or found[Found.ERROR, source, row] > 0.5
                 )
             # One source that jumps may be faulty. Half of four, or most of fewer, change mode.
-            inputs[Given.CHANGING, own, row] = jumps / count > 0.4 + 0.2 * (count < 4)
+            changes = jumps / count > 0.4 + 0.2 * (count < 4)
+            inputs[Given.CHANGING, own, row] = changes and not is_exact[own]
     return inputs
 
 

@@ -19,6 +19,7 @@ from .cycles import Cycles
 from .evidence import Evidence, summarise
 from .filter import run_filter
 from .joint import Joint
+from .outside import OUTSIDE_STATE, Outside
 from .records import FILTER_STATE, Found, Given
 from .sensors import Health, start_sensors, watch_sensors
 
@@ -35,6 +36,8 @@ class ExpectationState:
     filters: np.ndarray
     joint_filters: np.ndarray
     last_trusted: Floats
+    outside_filters: np.ndarray
+    outside: np.ndarray
 
     def copy(self) -> Self:
         """Return a state that the scans may change."""
@@ -53,11 +56,14 @@ class Arrived(NamedTuple):
     times: Ints
     clock: Clock
     steps: Ints
+    forecasts: Floats | None
 
     @classmethod
     def of(cls, rows: Rows, steps: Ints) -> Self:
         """Return rows with the sampling intervals before each."""
-        return cls(rows.values.T, steps if rows.times is None else rows.times, rows.clock, steps)
+        times = steps if rows.times is None else rows.times
+        forecasts = None if rows.forecasts is None else rows.forecasts.T
+        return cls(rows.values.T, times, rows.clock, steps, forecasts)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,12 @@ class Expectation:
     forecasters: np.ndarray
     """(channels, 2): on top of the seasonal profile, and for when that is unknown."""
     joint: Joint | None
+    outside: Outside | None
+
+    @property
+    def leaves_residuals(self) -> bool:
+        """Whether windows read what an outside forecast missed, where rows come with one."""
+        return not self.outside or self.outside.is_honest
 
     def start(self, series: int) -> ExpectationState:
         """Stand before the first row of each series."""
@@ -82,6 +94,8 @@ class Expectation:
             np.zeros((series, channels), FILTER_STATE),
             np.zeros((series, driven), FILTER_STATE),
             np.full((series, channels), np.nan),
+            np.zeros((series, channels * bool(self.outside)), FILTER_STATE),
+            np.zeros((series, channels * bool(self.outside)), OUTSIDE_STATE),
         )
 
     def advance(
@@ -93,13 +107,16 @@ class Expectation:
         evidence = np.zeros((len(values), len(Evidence), *values.shape[1:]), np.float32)
         for series in np.flatnonzero(batch.lengths).tolist():
             own = np.s_[series, ..., : batch.lengths[series]]
-            rows = Arrived(values[own], times[own], batch.clock, pauses.steps[own])
+            forecasts = None if batch.forecasts is None else batch.forecasts[own].cpu().numpy()
+            rows = Arrived(values[own], times[own], batch.clock, pauses.steps[own], forecasts)
             evidence[own] = self.judge(state.series(series), rows, adaptation)
         return state, torch.from_numpy(evidence).to(batch.values.device)
 
     def accept(self, state: ExpectationState, channel: int, change: float) -> None:
         """Make the `state` of one series expect a `change` of level, in the user's units."""
         excuses.accept(state.filters[channel], change / self.scale[channel, 0])
+        if self.outside and state.outside["side"][channel]:
+            excuses.accept(state.outside_filters[channel], change / self.scale[channel, 0])
         if self.joint:
             for name in ("age", "masked"):  # It starts again from the next reading.
                 state.joint_filters[name][self.joint.channels == channel] = 0
@@ -110,7 +127,11 @@ class Expectation:
             self.joint,
             forecasters=widened(self.joint.forecasters, factors[self.joint.channels]),
         )
-        return replace(self, forecasters=widened(self.forecasters, factors[:, None]), joint=joint)
+        outside = self.outside and replace(
+            self.outside, forecasters=widened(self.outside.forecasters, factors[:, None])
+        )
+        forecasters = widened(self.forecasters, factors[:, None])
+        return replace(self, forecasters=forecasters, joint=joint, outside=outside)
 
     def in_user_units(self, values: Tensor) -> Tensor:
         """Undo the standardisation of (..., channels, time)."""
@@ -126,6 +147,8 @@ class Expectation:
         if self.calendar:
             given[Given.PROFILE] = self.calendar.at(rows.times, rows.clock)
         self.cycles.track(given, rows.steps, state.phases, state.phase_sums)
+        if rows.forecasts is not None and not self.outside:  # Format 1 was fitted on residuals.
+            given[Given.PROFILE] = rows.forecasts / self.scale
         found = np.empty((len(Found), *values.shape))
         run_filter(given, rows.steps, self.forecasters, state.filters, adaptation, found)
         if self.joint:
@@ -133,6 +156,13 @@ class Expectation:
             self.joint.refine(given, rows.steps, found, *carried, adaptation)
         evidence = np.zeros((len(Evidence), *values.shape), np.float32)
         dated = self.calendar.follows if self.calendar else np.zeros(len(values), dtype=bool)
+        if self.outside and rows.forecasts is not None:
+            forecasts = standardised(
+                np.ascontiguousarray(rows.forecasts), self.location, self.scale
+            )
+            carried = state.outside_filters, state.outside
+            self.outside.weigh(forecasts, given, rows.steps, found, health, *carried, adaptation)
+            dated = dated & (not self.leaves_residuals)
         summarise(found, health, values, self.sensors, dated, evidence)
         return evidence
 

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from ..backbones.probe import Pretrained
 from ..data.rows import Floats
 from ..model import Model
 from ..risk import Dynamics
@@ -13,8 +14,8 @@ class Recipe(Protocol):
     """The choices that `fit` leaves to a method."""
 
     @property
-    def reads_user_units(self) -> bool:
-        """Whether a view needs the rows as the user gave them."""
+    def pretrained(self) -> Pretrained | None:
+        """The user's backbone, which needs the rows as the user gave them."""
 
     @property
     def flags_plain_faults(self) -> bool:

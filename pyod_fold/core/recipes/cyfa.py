@@ -40,7 +40,7 @@ class CyFARecipe:
     """The recipe for `CyFA`."""
 
     defaults: CyFADefaults = CyFADefaults()
-    reads_user_units: bool = False
+    pretrained: None = None
     flags_plain_faults: bool = True
 
     def window(self, training: Training) -> int:

@@ -78,15 +78,14 @@ class FoldRecipe(FoldParameters):
         # A costly backbone gets long patches and few passes.
         longest = defaults.costly_stride if backbone.is_costly else 4
         patch = min(backbone.horizon, backbone.context, longest)
-        stride, at_once = longest if backbone.is_costly else patch, probe.windows_at_once
+        stride, at_once = longest if backbone.is_costly else patch, backbone.at_once
         grid = Grid(backbone.context + patch, stride, stride, most_at_once=at_once)
         term = Term(Sensitivity(probe, patch), grid, Weight(weight))
-        if not probe.forms_expectation:
+        if training.has_residuals:
             yield term
-            return
-        # A backbone may have memorised its training rows, as trees do. A linear one cannot.
-        linear = Linear.fit(training, context, min(patch, context))
-        yield replace(term, reference=_linear_term(linear, linear.horizon, weight))
+        else:  # The backbone may have memorised its training rows. A linear one cannot.
+            linear = Linear.fit(training, context, min(patch, context))
+            yield replace(term, reference=_linear_term(linear, linear.horizon, weight))
         if backbone.uncertainty:
             stride = max(4 * stride, defaults.costly_stride)  # Its variance takes several passes.
             yield Term(

@@ -47,7 +47,7 @@ class PaperRecipe(FoldParameters):
                     *weights,
                     Dropout(training.seed),
                 ),
-                Grid(context, patch, patch, lag, most_at_once=probe.windows_at_once // 4),
+                Grid(context, patch, patch, lag, most_at_once=probe.backbone.at_once // 4),
                 Weight(1 / len(lags)),
                 floor=None,
             )

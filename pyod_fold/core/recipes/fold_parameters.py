@@ -37,9 +37,9 @@ class FoldParameters:
     threshold_rule: str
 
     @property
-    def reads_user_units(self) -> bool:
-        """Whether the backbone was fitted beforehand."""
-        return isinstance(self.backbone, Pretrained)
+    def pretrained(self) -> Pretrained | None:
+        """The backbone, if it was fitted beforehand."""
+        return self.backbone if isinstance(self.backbone, Pretrained) else None
 
     def probe(self, training: Training, context: int) -> Probe:
         """Return the backbone, trained on contexts of this length if it needs training."""

@@ -28,7 +28,7 @@ class SpectralRecipe:
     """The recipe for `SpectralCyFA`."""
 
     defaults: SpectralDefaults = SpectralDefaults()
-    reads_user_units: bool = False
+    pretrained: None = None
     flags_plain_faults: bool = True
 
     def window(self, training: Training) -> int:

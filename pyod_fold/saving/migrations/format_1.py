@@ -166,6 +166,7 @@ def _intake(scaling: Fields, terms: list[Fields], adaptation: int) -> Fields:
             moved=3.0,
         ),
         input_width=scaling["keeps_inputs"] * width,
+        foresight=None,
     )
 
 
@@ -211,6 +212,7 @@ def _expectation(scaling: Fields, terms: list[Fields]) -> Fields:
         ),
         forecasters=forecasters,
         joint=None,
+        outside=None,
     )
 
 
@@ -247,6 +249,8 @@ def _state(model: Fields, tracks: list[Fields], history: Fields | None, **old: A
         filters=_record("filter_states", offset=each),
         joint_filters=_record("filter_states", offset=none),
         last_trusted=each + np.nan,
+        outside_filters=_record("filter_states", offset=none),
+        outside=_record("outside_states", side=none),
     )
     return _record(
         "state",
@@ -287,11 +291,12 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         clock=_clock(times, start),
         inputs=inputs and _padded(inputs["array"], width),
         covariates=[old["covariates"]],
+        is_known_by_inputs=False,
     )
 
 
 def _rows(has_forecasts: bool, column: int | None, **fields: Any) -> Fields:
-    return _record("rows", **fields, clock=_clock(fields["times"]))
+    return _record("rows", **fields, clock=_clock(fields["times"]), forecasts=None)
 
 
 def _live(cursor: Fields, early: np.ndarray, **fields: Any) -> Fields:
@@ -304,7 +309,7 @@ def _live(cursor: Fields, early: np.ndarray, **fields: Any) -> Fields:
         "times": _tensor(np.zeros((1, len(early)), np.int64)),
     }
     final = _record("output", **rows, risk=_tensor(risk), **unknown)
-    return _record("live", state=cursor, final=final, used=0, **fields)
+    return _record("live", state=cursor, final=final, used=0, lookback=None, **fields)
 
 
 _NAMES = {
