@@ -1,4 +1,4 @@
-"""Measures of ranking and alarm quality, as the TSB-AD benchmark defines them."""
+"""Measures of ranking and alarm quality. VUS-PR is as the TSB-AD benchmark defines it."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from scipy.signal import argrelmax, correlate
 
 from .core.data.runs import runs
 
-__all__ = ["AlarmQuality", "alarm_quality", "vus_pr", "vus_window"]
+__all__ = ["AlarmQuality", "EventQuality", "alarm_quality", "event_quality", "vus_pr", "vus_window"]
 
 _THRESHOLDS = 250
 
@@ -40,6 +40,37 @@ def alarm_quality(labels: ArrayLike, flags: ArrayLike) -> AlarmQuality:
         return AlarmQuality(np.nan, false_alarms, np.nan)
     f1 = 2 * hits / int(flagged.sum() + anomalous.sum())
     return AlarmQuality(f1, false_alarms, float(hits > 0))
+
+
+class EventQuality(NamedTuple):
+    """How well runs of flagged rows match events, which are runs of anomalous rows."""
+
+    event_recall: float
+    """Share of events with a flagged row."""
+    event_precision: float
+    """Share of runs of flags that touch an event, or 0 if nothing is flagged."""
+    delay: float
+    """Mean rows from an event's start to its first flag. A missed event counts its length."""
+
+
+def event_quality(labels: ArrayLike, flags: ArrayLike) -> EventQuality:
+    """Compare a detector's 0/1 flags with 0/1 labels, event by event. NaN without an event.
+
+    Flagging every row is perfect by these measures, so report the false alarms beside them.
+
+    Examples
+    --------
+    >>> event_quality([0, 1, 1, 1, 0, 0, 1, 1], [0, 0, 1, 0, 0, 1, 0, 0])
+    EventQuality(event_recall=0.5, event_precision=0.5, delay=1.5)
+    """
+    anomalous, values = _checked(labels, flags)
+    if not anomalous.any():
+        return EventQuality(np.nan, np.nan, np.nan)
+    flagged = values > 0
+    delays, caught = _first_marks(anomalous, flagged)
+    _, true = _first_marks(flagged, anomalous)
+    precision = float(true.mean()) if len(true) else 0.0
+    return EventQuality(float(caught.mean()), precision, float(delays.mean()))
 
 
 def vus_pr(labels: ArrayLike, scores: ArrayLike, window: int) -> float:
@@ -113,6 +144,16 @@ def vus_window(values: ArrayLike) -> int:
     peaks = argrelmax(autocorrelation)[0]
     lag = 3 + int(peaks[autocorrelation[peaks].argmax()]) if len(peaks) else 0
     return lag if 6 <= lag <= 303 else 125
+
+
+def _first_marks(
+    spans: NDArray[np.bool_], marks: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Return how many rows of each run in `spans` precede any mark, and whether it holds one."""
+    starts, stops = runs(spans)
+    places = np.append(np.flatnonzero(marks), len(marks))
+    first = places[places.searchsorted(starts)]
+    return np.minimum(first, stops) - starts, first < stops
 
 
 def _buffer_rows(

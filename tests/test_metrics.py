@@ -1,9 +1,11 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyod_fold.metrics import alarm_quality, vus_pr, vus_window
+from pyod_fold.metrics import alarm_quality, event_quality, vus_pr, vus_window
 
 from . import naive
 
@@ -59,3 +61,34 @@ def test_vus_window_is_the_period_or_125():
 
 def test_f1_is_not_point_adjusted():
     assert alarm_quality([0, 1, 1, 1], [0, 1, 0, 0]) == (0.5, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("0010010000", (1 / 2, 1 / 2, (1 + 2) / 2)),
+        ("0101000001", (1, 1, (0 + 1) / 2)),
+        ("1000100100", (0, 0, (3 + 2) / 2)),
+        ("0000000000", (0, 0, (3 + 2) / 2)),
+        ("0001111110", (1, 1, (2 + 0) / 2)),
+    ],
+)
+def test_event_quality_by_hand(flags, expected):
+    assert event_quality([*map(int, "0111000011")], [*map(int, flags)]) == expected
+
+
+@given(st.integers(0, 1000))
+def test_event_quality_equals_its_naive_twin(seed):
+    labels, flags = np.random.default_rng(seed).random((2, 60)) < 0.4
+
+    def spans(marks):
+        return [list(rows) for marked, rows in groupby(range(60), marks.__getitem__) if marked]
+
+    recall = np.mean([flags[event].any() for event in spans(labels)])
+    precision = np.mean([labels[alarm].any() for alarm in spans(flags)])
+    delay = np.mean([[*flags[event], True].index(True) for event in spans(labels)])
+    assert event_quality(labels, flags) == pytest.approx((recall, precision, delay))
+
+
+def test_event_quality_is_undefined_without_events():
+    assert np.isnan(event_quality([0, 0], [0, 1])).all()
