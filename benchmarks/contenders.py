@@ -10,6 +10,7 @@ from pyod.models.ts_od import TimeSeriesOD
 from pyod_fold import FOLD, CyFA, SpectralCyFA
 
 from . import ablations, baselines
+from .peers import KMeansWindows, MatrixProfileJoin, Peer
 
 _QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
 
@@ -36,12 +37,6 @@ def _pipeline(kind: str, uses_fold: bool) -> Any:
     return ForecastingAnomalyModel(model, FOLDScorer(backbone=model) if uses_fold else NormScorer())
 
 
-def _k_means_scorer() -> Any:
-    from darts.ad import KMeansScorer
-
-    return KMeansScorer(window=50, random_state=0)
-
-
 _FOLD_ABLATIONS = {
     "no-sensitivity": partial(FOLD, sensitivity_weight=0),
     "no-uncertainty": partial(FOLD, uncertainty_weight=0),
@@ -63,9 +58,10 @@ _CYFA_ABLATIONS = {
     "KDA": baselines.KDA,
 }
 _PEERS = {
-    "IForest": partial(IForest, random_state=0),
-    "TimeSeriesOD": lambda: TimeSeriesOD(IForest(random_state=0)),
-    "KMeansScorer": _k_means_scorer,
+    "IForest": partial(Peer, IForest(random_state=0)),
+    "TimeSeriesOD": partial(Peer, TimeSeriesOD(IForest(random_state=0))),
+    "KMeansScorer": partial(Peer, KMeansWindows()),
+    "matrix-profile": partial(Peer, MatrixProfileJoin()),
 }
 CONTENDERS: dict[str, Callable[[], Any]] = {
     "FOLD": FOLD,
