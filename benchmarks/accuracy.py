@@ -1,13 +1,19 @@
 """VUS-PR, alarm quality, time and rank among the published methods, by track and family."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from pyod_fold import compare
+from pyod_fold.comparison import Comparison
 
 from .contenders import CONTENDERS, GROUPS
 from .datasets import Labelled, folder_parser, leaderboard, load
 
-SHOWN = ["vus_pr", "f1", "false_alarms", "caught", "seconds"]
+SHOWN = [
+    *("vus_pr", "test_vus_pr", "f1", "false_alarms", "caught"),
+    *("event_recall", "event_precision", "delay", "seconds"),
+]
 
 
 def evaluate(names: list[str], series: list[Labelled], jobs: int, whole: bool) -> pd.DataFrame:
@@ -25,11 +31,18 @@ def evaluate(names: list[str], series: list[Labelled], jobs: int, whole: bool) -
     return results.merge(pd.DataFrame(facts, columns=["series", "track", "family", "published"]))
 
 
+def comparison(results: pd.DataFrame) -> Comparison:
+    """Return some of `evaluate`'s rows as a comparison, whose means are over the same series."""
+    return Comparison(results.set_index(["detector", "series"]), scores={})
+
+
 def summary(results: pd.DataFrame, published: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Average by group, with each detector's place among the methods published for those series."""
     rows = {}
+    means = {key: comparison(group).table for key, group in results.groupby(by)}
     for key, group in results.groupby([*by, "detector"]):
-        row = {"series": len(group), "failed": group["error"].count(), **group[SHOWN].mean()}
+        mean = means[key[:-1]].loc[key[-1]]
+        row = {"series": int(mean["n_series"]), "failed": group["error"].count(), **mean[SHOWN]}
         row["lookahead"] = group["lookahead"].max()
         ours = group[group["published"]].set_index("series")["vus_pr"].fillna(0)
         rivals = published.reindex(ours.index).dropna(axis=1)
@@ -60,6 +73,10 @@ def main() -> None:
     published = leaderboard(options.folder)
     for by in (["track", "family"], ["published", "track"]):
         print(summary(results, published, by).round(3).to_string(na_rep=""), end="\n\n")
+    for track, group in results.groupby("track"):
+        with suppress(ValueError):  # A single series has no interval.
+            intervals = comparison(group).intervals().round(3).to_string()
+            print(f"VUS-PR on {track}, 95% intervals:\n{intervals}", end="\n\n")
     for failure in results.dropna(subset="error").itertuples():
         print(f"{failure.detector} failed on {failure.series}: {failure.error}")
 

@@ -1,57 +1,80 @@
 """Judge every detector on every series, and tabulate the results."""
 
-import time
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, overload
 
-import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from sklearn.metrics import average_precision_score
 
-from ..core.data.rows import Mask
+from ..core.data.rows import Floats
 from ..core.progress import progress
-from ..hosts import is_darts
-from ..metrics import alarm_quality, vus_pr, vus_window
-from ..reading import Table, is_many, read_training
+from ..reading import is_many
 from ..reading.fleets import is_dict_of_series
-from .runs import Outcome, run
+from .cases import Case, Truth, for_each, read_case, read_truth
+from .measures import MEASURES, measure
+from .names import named
+from .results import Comparison
+from .runs import Outcome, is_precomputed, runner
+from .workers import in_parallel
 
-MEASURES = ["vus_pr", "auc_pr", "f1", "false_alarms", "caught", "seconds", "lookahead"]
-
-
-@dataclass(frozen=True)
-class _Case:
-    table: Table
-    original: Any
-    labels: Mask | None
-    train_length: int | None
-    window: int | None
+_Rows = int | Sequence[int] | Mapping[Any, int] | None
 
 
+@overload
+def compare(
+    detectors: Any,
+    data: Any,
+    labels: Any = ...,
+    train_length: _Rows = ...,
+    *,
+    window: _Rows = ...,
+    time_column: Any = ...,
+    per_series: bool = ...,
+    details: Literal[True],
+    plot: bool = ...,
+    n_jobs: int | None = ...,
+    verbose: bool = ...,
+) -> Comparison: ...
+@overload
+def compare(
+    detectors: Any,
+    data: Any,
+    labels: Any = ...,
+    train_length: _Rows = ...,
+    *,
+    window: _Rows = ...,
+    time_column: Any = ...,
+    per_series: bool = ...,
+    details: Literal[False] = ...,
+    plot: bool = ...,
+    n_jobs: int | None = ...,
+    verbose: bool = ...,
+) -> pd.DataFrame: ...
 def compare(
     detectors: Any,
     data: Any,
     labels: Any = None,
-    train_length: int | Sequence[int] | None = None,
+    train_length: _Rows = None,
     *,
-    window: int | Sequence[int] | None = None,
+    window: _Rows = None,
     time_column: Any = None,
     per_series: bool = False,
+    details: bool = False,
     plot: bool = False,
     n_jobs: int | None = None,
     verbose: bool = True,
-) -> pd.DataFrame:
+) -> pd.DataFrame | Comparison:
     """Fit a copy of each detector on the first rows of each series, and judge it on the whole.
 
     Parameters
     ----------
     detectors : list or dict
-        PyOD detectors, Darts scorers and Darts anomaly models. A dict names them.
+        PyOD detectors, Darts scorers, Darts anomaly models, functions `f(data)` or
+        `f(training, data)` that return the scores of `data`, and scores computed beforehand,
+        given as the labels are. A dict names them.
     data, labels : one series, or a list or dict of them
-        Labels are 0 or 1 for each row, and never reach a detector. Without them, only the times
-        and the plot are given.
+        Labels are 0 or 1 for each row, and never reach a detector. They are matched to the rows
+        by time or index if they have one. Without labels, there are only times and scores.
     train_length : int or one per series, optional
         By default, detectors are fitted on the whole series.
     window : int or one per series, optional
@@ -60,6 +83,8 @@ def compare(
         The clock, for every detector. By default, the one that any of the detectors names.
     per_series : bool
         Whether to return a row for each detector and series, in place of each detector's means.
+    details : bool
+        Whether to return a `Comparison`, which has both tables, the scores, ranks and intervals.
     plot : bool
         Whether to draw every detector's scores under the signal, in a figure for each series.
     n_jobs : int, optional
@@ -67,49 +92,71 @@ def compare(
 
     Returns
     -------
-    DataFrame
-        `vus_pr` and `auc_pr` over all rows; point-wise `f1`, `false_alarms` and `caught` over the
-        rows after training, at each detector's own threshold; `seconds` to fit and score;
-        `lookahead`, where a detector states it; and `error` for a detector that failed.
+    DataFrame, or Comparison with `details`
+        `vus_pr` and `auc_pr` over all rows. Over the rows after training: `test_vus_pr` and
+        `test_auc_pr` and, at each detector's own threshold, the measures of
+        `metrics.alarm_quality` and `metrics.event_quality`. Then `seconds` to fit and score;
+        `lookahead`, where a detector states it; the rows that it was `fitted_on`; and `error`
+        if it failed. Means are over the same `n_series` for all, without those `left_out`.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from pyod_fold import FOLD
     >>> signal, labels = np.sin(np.arange(3000) / 8), np.zeros(3000)
     >>> signal[2000:2040], labels[2000:2040] = 0, 1
     >>> float(compare([FOLD()], signal, labels, train_length=1000).loc["FOLD", "caught"])
     1.0
     """
-    named = _named(detectors)
+    by_name = named(detectors)
     if time_column is None:
-        time_column = _time_column(named.values())
-    cases = dict(_cases(data, labels, train_length, window, time_column))
-    pairs = [(name, key) for key in cases for name in named]
-    runs = Parallel(n_jobs, return_as="generator")(
-        delayed(_run)(named[name], cases[key], plot) for name, key in pairs
+        time_column = _time_column(by_name.values())
+    is_dict = is_dict_of_series(data, time_column)
+    is_single = not is_dict and not is_many(data)
+    series = dict(data) if is_dict else dict(enumerate([data] if is_single else data))
+    if not by_name or not series:
+        raise ValueError(f"Got {len(by_name)} detectors and {len(series)} series. Pass some.")
+    keys = list(series) if is_dict else range(len(series))
+
+    def split(given: Any, what: str) -> dict[Hashable, Any]:
+        return for_each(keys, [given] if is_single else given, what)
+
+    protocol = for_each(keys, train_length, "train_length"), for_each(keys, window, "window")
+    cases, truths = _read(series, split(labels, "labels"), *protocol, time_column)
+    runners = {
+        name: {key: runner(scores) for key, scores in split(each, f"scores of {name!r}").items()}
+        if is_precomputed(each)
+        else dict.fromkeys(series, runner(each))
+        for name, each in by_name.items()
+    }
+    pairs = [(name, key) for key in series for name in by_name]
+    tasks = (
+        partial(_judge, runners[name][key], cases[key], truths.get(key), details or plot)
+        for name, key in pairs
     )
-    results = dict(zip(pairs, progress(runs, "Comparing", verbose, len(pairs)), strict=True))
+    results = progress(in_parallel(tasks, n_jobs), "Comparing", verbose, len(pairs))
+
+    rows = []
+    scores: dict[Hashable, dict[Any, Floats]] = {key: {} for key in series}
+    for (name, key), (row, scored) in zip(pairs, results, strict=True):
+        rows.append(row)
+        if scored is not None:
+            scores[key][name] = scored
     if plot:
         from ..monitoring.plots import plot_scores
 
         for key, case in cases.items():
-            scores = {name: results[name, key].pop("scores", None) for name in named}
-            drawn = {name: values for name, values in scores.items() if values is not None}
-            plot_scores(case.table, drawn, case.labels)
+            plot_scores(case.table, scores[key], truths[key].labels if key in truths else None)
 
     index = pd.MultiIndex.from_tuples(pairs, names=["detector", "series"])
-    table = pd.DataFrame(list(results.values()), index, [*MEASURES, "error"])
-    return table if per_series else _means(table, len(cases))
-
-
-def _named(detectors: Any) -> dict[str, Any]:
-    if isinstance(detectors, Mapping):
-        return dict(detectors)
-    named: dict[str, Any] = {}
-    for detector in detectors if isinstance(detectors, Sequence) else [detectors]:
-        name = type(detector).__name__
-        named[f"{name} ({len(named) + 1})" if name in named else name] = detector
-    return named
+    frames = {key: pd.DataFrame(scores[key], case.table.row_names) for key, case in cases.items()}
+    comparison = Comparison(
+        pd.DataFrame(rows, index, [*MEASURES, "fitted_on", "error"]),
+        frames[0] if is_single else frames,
+    )
+    if details:
+        return comparison
+    return comparison.per_series if per_series else comparison.table
 
 
 def _time_column(detectors: Iterable[Any]) -> Any:
@@ -125,83 +172,30 @@ def _time_column(detectors: Iterable[Any]) -> Any:
     return first
 
 
-def _cases(
-    data: Any, labels: Any, train_length: Any, window: Any, time_column: Any
-) -> Iterator[tuple[Hashable, _Case]]:
-    if not is_dict_of_series(data, time_column):
-        data, labels = (dict(enumerate(data)), labels) if is_many(data) else ({0: data}, [labels])
-
-    def each(name: str, given: Any) -> list[Any]:
-        if isinstance(given, Mapping):
-            return [given[key] for key in data]
-        listed = list(given) if hasattr(given, "__len__") else [given] * len(data)
-        if len(listed) != len(data):
-            raise ValueError(f"Got {len(data)} series but {len(listed)} {name}. Pass one for each.")
-        return listed
-
-    settings = each("labels", labels), each("train_length", train_length), each("window", window)
-    for (key, series), marks, length, buffer in zip(data.items(), *settings, strict=True):
+def _read(
+    series: dict[Hashable, Any],
+    labels: dict[Hashable, Any],
+    lengths: dict[Hashable, Any],
+    windows: dict[Hashable, Any],
+    time_column: Any,
+) -> tuple[dict[Hashable, Case], dict[Hashable, Truth]]:
+    cases, truths = {}, {}
+    for key, one in series.items():
         try:
-            (table,) = read_training(series, time_column)
+            cases[key] = read_case(one, lengths[key], time_column)
+            if labels[key] is not None:
+                truths[key] = read_truth(labels[key], windows[key], cases[key].table)
         except ValueError as error:
             raise ValueError(f"Series {key!r}: {error}") from error
-        if length is not None and not (int(length) == length and 0 < length <= len(table.rows)):
-            raise ValueError(
-                f"train_length must be from 1 to {len(table.rows)} rows; got {length}."
-            )
-        anomalous = None if marks is None else _labels(marks, table)
-        yield key, _Case(table, series, anomalous, length and int(length), buffer)
+    return cases, truths
 
 
-def _labels(given: Any, table: Table) -> Mask:
-    rows = len(table.rows if table.index is None else table.index)
-    marks = np.ravel(given.values() if is_darts(given) else given)
-    if len(marks) != rows:
-        raise ValueError(f"Got {len(marks)} labels for {rows} rows. Pass one for each row.")
-    marks = marks if table.order is None else marks[table.order]
-    if not (known := np.isin(marks, (0, 1))).all():
-        raise ValueError(f"labels must be 0 or 1; found {marks[~known][0]}.")
-    return marks == 1
-
-
-def _run(detector: Any, case: _Case, keeps_scores: bool) -> dict[str, Any]:
-    length = case.train_length or len(case.table.rows)
+def _judge(
+    run: Callable[[Case], Outcome], case: Case, truth: Truth | None, keeps_scores: bool
+) -> tuple[dict[str, Any], Floats | None]:
     try:
-        started = time.perf_counter()
-        outcome = run(detector, case.table, case.original, length)
-        result: dict[str, Any] = {
-            "seconds": time.perf_counter() - started,
-            "lookahead": outcome.lookahead,
-        }
-        if keeps_scores:
-            result["scores"] = outcome.scores
-        if case.labels is not None:
-            result |= _judge(outcome, case.labels, case, length)
+        outcome = run(case)
+        row = {**measure(outcome, truth, case.train_length), "fitted_on": outcome.fitted_on}
     except Exception as error:  # One detector's failure must not stop the rest.
-        return {"error": f"{type(error).__name__}: {error}"}
-    return result
-
-
-def _judge(outcome: Outcome, labels: Mask, case: _Case, length: int) -> dict[str, float]:
-    judged = slice(length if length < len(labels) else 0, None)
-    result = alarm_quality(labels[judged], outcome.flags[judged])._asdict()
-    if labels.any():
-        # Rows that a detector leaves unscored, such as its first window, rank last.
-        scores = np.nan_to_num(outcome.scores, nan=np.nanmin(outcome.scores))
-        window = vus_window(case.table.rows.values) if case.window is None else case.window
-        result["vus_pr"] = vus_pr(labels, scores, window)
-        result["auc_pr"] = average_precision_score(labels, scores)
-    return result
-
-
-def _means(table: pd.DataFrame, series: int) -> pd.DataFrame:
-    groups = table.groupby("detector", sort=False)
-    means = groups[MEASURES].mean()
-    means["error"] = groups["error"].first()
-    if series > 1:
-        failed = groups["error"].count()
-        for name in failed.index[failed > 0]:
-            means.loc[name, "error"] = (
-                f"{failed[name]} of {series} left out: {means['error'][name]}"
-            )
-    return means
+        return {"error": f"{type(error).__name__}: {error}"}, None
+    return row, outcome.scores if keeps_scores else None
