@@ -32,8 +32,10 @@ def to_table(
         series, prediction = series.slice_intersect(prediction), prediction.slice_intersect(series)
         if not len(series):
             raise ValueError("series and pred_series share no time step. Pass ones that overlap.")
-    if series.static_covariates is not None:
-        covariates = covariates | {"static": series.static_covariates}
+    if (static := series.static_covariates) is not None:
+        is_by_component = len(static) == series.width
+        static = static.iloc[order].set_axis(names) if is_by_component else static
+        covariates = covariates | {"static": static}
     index = series.time_index
     # To Darts an integer index is a count, whatever its size.
     counted = () if series.has_datetime_index else (count_ticks(index[:2].to_numpy()),)

@@ -33,6 +33,8 @@ def read_live(data: Any, layout: Layout, latest: int | None = None) -> Table | N
     """
     if isinstance(data, Table):
         return data
+    if hasattr(type(data), "static_covariates") and data.has_static_covariates and len(data):
+        return read_one(data, layout, after=latest or 0)  # As a DataFrame, it would lose them.
     channels = len(layout.names)
     if isinstance(data, pd.Series) and (channels > 1 or _names_a_channel(data, layout)):
         data = [data] if layout.named else data.to_numpy()
