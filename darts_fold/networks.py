@@ -21,13 +21,6 @@ def reattach(model: ForecastingModel, networks: list[nn.Module | None]) -> None:
             member.model = network
 
 
-def whole_copy(model: ForecastingModel) -> ForecastingModel:
-    """Copy a model together with its networks."""
-    twin, networks = copy.deepcopy((model, networks_of(model)))
-    reattach(twin, networks)
-    return twin
-
-
 def _copyable(network: nn.Module) -> nn.Module:
     """Cut loose from autograd the activations that some networks keep, which cannot be copied."""
     kept = (value for layer in network.modules() for value in vars(layer).values())

@@ -1,45 +1,41 @@
-"""Three ways to forecast many contexts with a Darts model.
+"""Ways to forecast many contexts with a Darts model.
 
 Each takes contexts of shape (batch, rows, components), and returns (batch, horizon, components x
 parameters): the forecast, or its likelihood's parameters. `public` always works. The others are
-20 to 80 times as fast, but lean on Darts' internals, so they are checked against it before use.
+20 to 80 times as fast and leave the global random state alone, but lean on Darts' internals, so
+they are checked against it before use.
 """
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from darts import TimeSeries
 from torch import Tensor
 
-from .covariates import KINDS, Covariates
+from .covariates import Covariates
+from .inspection import context_of, dtype_of, horizon_of, is_ensemble, is_torch, reach_of
+from .isolation import isolated
+from .likelihoods import point_forecast, without_sampling
 
 _NETWORK_BATCH = 512
 
 
 def public(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Call `predict` on a list of series."""
-    dtype = _numpy_dtype(model)
-    static = around.given["static"]
+    dtype, length, reach = dtype_of(model), contexts.shape[1], reach_of(model)
     series = [
-        TimeSeries(
-            around.index[stop - len(context) : stop].copy(),
-            context,
-            components=_component_names(model, static, context.shape[1]),
-            static_covariates=None if static is None else static,
-        )
+        TimeSeries(around.index[stop - length : stop], context, static_covariates=around.static)
         for context, stop in zip(contexts.cpu().numpy().astype(dtype), around.stops, strict=True)
     ]
+    # Encoders go over all the covariates of each series, so each gets only its own stretch.
+    stretches = [slice(max(0, stop - length - 1), stop + reach) for stop in around.stops.tolist()]
     covariates = {
-        f"{kind}_covariates": [around.given[kind].astype(dtype)] * len(series)
-        for kind in KINDS
-        if around.given[kind] is not None
+        f"{kind}_covariates": [given[stretch].astype(dtype) for stretch in stretches]
+        for kind, given in around.given.items()
     }
-    with quietly():
+    with isolated(), without_sampling(model):
         forecasts = model.predict(
             horizon_of(model),
             series,
@@ -57,13 +53,12 @@ def network(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
 
     module, shift = model.model.to(contexts.device).eval(), model.output_chunk_shift
     past = np.arange(-contexts.shape[1], 0)
-    static = around.given["static"]
     inputs = {
         "past_target": contexts,
         "past_covariates": around.lagged("past", past),
         "historic_future_covariates": around.lagged("future", past),
         "future_covariates": around.lagged("future", shift + np.arange(horizon_of(model))),
-        "static_covariates": None if static is None else np.tile(static, (len(contexts), 1, 1)),
+        "static_covariates": _static(model, around),
     }
     tensors = {
         name: torch.as_tensor(value).to(contexts.device, module.dtype)
@@ -86,74 +81,75 @@ def network(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
 
 def tabular(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Build a regression model's lagged features, and call its estimator."""
-    count, lags, static = len(contexts), model.lags, around.given["static"]
-    parts: list[Any] = [contexts.cpu().numpy()[:, lags.get("target", [])]]
-    parts += [around.lagged(kind, lags[kind]) for kind in KINDS if kind in lags]
-    if static is not None:
-        parts.append(np.tile(static.to_numpy().T, (count, 1, 1)))
-    features = np.concatenate([part.reshape(count, -1) for part in parts], axis=1)
-    output = model._predict(features, 1, predict_likelihood_parameters=model.likelihood is not None)
-    return torch.tensor(output).to(contexts)
+    values = contexts.cpu().numpy()
+
+    def lagged(kind: str, lags: np.ndarray) -> np.ndarray:
+        return values[:, lags] if kind == "target" else around.lagged(kind, lags)
+
+    return _regress(model, lagged, _static(model, around)).to(contexts)
+
+
+def members(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
+    """Take each member of an ensemble by its own fast route, and combine their forecasts."""
+    forecasts = []
+    for member in model.forecasting_models:
+        own = contexts[:, -context_of(member) :], around.of_member(member)
+        output = ROUTES[fast_route(member)](member, *own)
+        forecasts.append(point_forecast(member.likelihood, output)[:, : horizon_of(model)])
+    if (combiner := model.ensemble_model) is None:
+        return torch.stack(forecasts).mean(0)
+    stacked, shift = torch.cat(forecasts, 2).cpu().numpy(), model.output_chunk_shift
+    output = _regress(combiner, lambda _, lags: stacked[:, lags - shift], _static(combiner, around))
+    return point_forecast(combiner.likelihood, output.to(contexts))
 
 
 ROUTES: dict[str, Callable[[Any, Tensor, Covariates], Tensor]] = {
     "network": network,
     "tabular": tabular,
+    "members": members,
     "public": public,
 }
 
 
-def horizon_of(model: Any) -> int:
-    """Return how many rows the model forecasts in one pass."""
-    return int(model.output_chunk_length or 1)
+def fast_route(model: Any) -> str:
+    """Return the name of the route that is meant for this kind of model."""
+    return "members" if is_ensemble(model) else "network" if is_torch(model) else "tabular"
 
 
-def moments(model: Any, output: Tensor) -> tuple[Tensor, Tensor | None]:
-    """Turn a route's output into a point forecast and, given a likelihood, its variance."""
-    likelihood = model.likelihood
-    if likelihood is None:
-        return output, None
-    parameters = output.unflatten(2, (-1, len(likelihood.parameter_names)))
-    if hasattr(likelihood, "quantiles"):
-        quantiles = parameters.sort().values  # They can cross.
-        variance = (quantiles - quantiles.mean(-1, keepdim=True)).square().mean(-1)
-        return quantiles[..., quantiles.shape[-1] // 2], variance
-    first, last = parameters[..., 0], parameters[..., -1]
-    match likelihood.type.value:
-        case "poisson":
-            return first, first
-        case "gaussian" | "cauchy":
-            return first, last.square()
-        case "negativebinomial":
-            law = torch.distributions.NegativeBinomial(first, last, validate_args=False)
-        case _:
-            law = likelihood._distr_from_params(parameters.unbind(-1))
-    return law.mean, law.variance
+def _static(model: Any, around: Covariates) -> np.ndarray | None:
+    if around.static is None or not model.uses_static_covariates:
+        return None
+    return np.tile(around.static.to_numpy(float), (len(around.stops), 1, 1))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Keep Lightning from announcing the hardware at every call."""
-    loggers = [
-        logging.getLogger(f"{name}.utilities.rank_zero")
-        for name in ("pytorch_lightning", "lightning_fabric")
-    ]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.WARNING)
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+def _regress(
+    model: Any, lagged: Callable[[str, np.ndarray], np.ndarray], static: np.ndarray | None
+) -> Tensor:
+    """Call a regression model's estimator on what `lagged` gives for each kind of series."""
+    outputs = []
+    # One estimator for all steps forecasts the nearer ones from older rows.
+    for delay in [0] if model.multi_models else range(horizon_of(model) - 1, -1, -1):
+        features = []
+        for kind in (kind for kind in ("target", "past", "future") if kind in model.lags):
+            if by_component := model.component_lags.get(kind):
+                each = enumerate(by_component.values())
+                lags, columns = np.array(sorted((lag, n) for n, own in each for lag in own)).T
+                distinct, which = np.unique(lags, return_inverse=True)
+                features.append(lagged(kind, distinct - delay)[:, which, columns])
+            else:
+                features.append(lagged(kind, np.array(model.lags[kind]) - delay))
+        if static is not None:
+            features.append(static.transpose(0, 2, 1))
+        outputs.append(_estimate(model, np.hstack([f.reshape(len(f), -1) for f in features])))
+    return torch.from_numpy(np.concatenate(outputs, axis=1))
 
 
-def _numpy_dtype(model: Any) -> type:
-    is_single = getattr(getattr(model, "model", None), "dtype", None) == torch.float32
-    return np.float32 if is_single else np.float64
-
-
-def _component_names(model: Any, static: pd.DataFrame | None, width: int) -> pd.Index | None:
-    if model.training_series is not None:
-        return model.training_series.components
-    return static.index if static is not None and len(static) == width else None
+def _estimate(model: Any, features: np.ndarray) -> np.ndarray:
+    """Do what the model's `_predict` does, short of setting NumPy's global generator."""
+    if hasattr(model, "_format_samples"):  # It marks categorical columns.
+        samples, _ = model._format_samples(features)
+    else:
+        samples = features
+    if model.likelihood is None:
+        return model.model.predict(samples).reshape(len(features), model.pred_dim, -1)
+    return model.likelihood.predict(model, samples, 1, predict_likelihood_parameters=True)

@@ -13,17 +13,27 @@ from sklearn.base import clone
 
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
+from darts_fold.backbone import prepare
+from darts_fold.routes import ROUTES
+from darts_fold.series import to_tables
 from pyod_fold import FOLD
 from pyod_fold.core.views.uncertainty import PredictiveDeviation
 
-TIMES = pd.date_range("2024", periods=900, freq="h")
-VALUES = (10 + waves(900, 2)).astype(np.float32)
-VALUES[700:720, 0] += 6
-SERIES = TimeSeries(TIMES, VALUES, components=["a", "b"])
-TRAIN = SERIES[:400]
-EXTRA = TimeSeries(TIMES, waves(900, seed=3).astype(np.float32))
-QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
-BRIEF = {"n_epochs": 1, "batch_size": 128, "random_state": 0, "pl_trainer_kwargs": QUIET}
+from .darts_models import (
+    BRIEF,
+    ENCODERS,
+    EXTRA,
+    QUIET,
+    SERIES,
+    TIMES,
+    TRAIN,
+    VALUES,
+    assert_finds_the_fault,
+    backbone_of,
+)
+
+pytestmark = pytest.mark.filterwarnings("error:The backbone.*slower")
+
 STACKS = {"num_stacks": 1, "layer_widths": 8}
 
 MODELS = {
@@ -67,16 +77,6 @@ MODELS = {
 }
 
 
-def backbone_of(detector):
-    backbone = detector._model.terms[0].view.probe.backbone
-    return getattr(backbone, "inner", backbone)
-
-
-def assert_finds_the_fault(scores, threshold):
-    assert 660 < scores.argmax() < 760
-    assert scores[710] > threshold > scores[:600].max()
-
-
 @pytest.mark.parametrize(("make", "uncertainty"), MODELS.values(), ids=MODELS)
 def test_a_fitted_model_is_frozen_fast_and_saved(make, uncertainty):
     model = make().fit(TRAIN)
@@ -102,19 +102,36 @@ def test_a_fitted_model_is_frozen_fast_and_saved(make, uncertainty):
     assert_allclose(live, scores, atol=1e-3 * detector.threshold_)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: models.LinearRegressionModel({"a": 5, "b": 2}),
-        lambda: models.LinearRegressionModel(5, output_chunk_length=3, multi_models=False),
-        lambda: models.NaiveEnsembleModel([models.LinearRegressionModel(lags) for lags in (3, 5)]),
-    ],
-    ids=["lags by component", "one model for all steps", "ensemble"],
-)
-def test_the_public_route_takes_over_where_the_fast_one_differs(make):
-    scorer = FOLDScorer(make().fit(TRAIN)).fit(TRAIN)
-    assert backbone_of(scorer.detectors_[0]).route == "public"
+def test_the_public_route_takes_over_where_the_fast_one_differs():
+    relative = {"position": {"future": ["relative"]}}
+    model = models.DLinearModel(12, 4, add_encoders=relative, **BRIEF).fit(TRAIN)
+    with pytest.warns(UserWarning, match="slower, because .* gave other forecasts"):
+        scorer = FOLDScorer(model).fit(TRAIN)
+    assert backbone_of(scorer).route == "public"
     assert_finds_the_fault(scorer.score(SERIES).values()[:, 0], scorer.threshold_)
+
+
+def test_a_fast_route_that_fails_is_reported(monkeypatch):
+    monkeypatch.setitem(ROUTES, "tabular", lambda *_: {}["moved"])
+    with pytest.warns(UserWarning, match=r"slower, because .* raised KeyError\('moved'\)"):
+        backbone = prepared(models.LinearRegressionModel(3).fit(TRAIN), TRAIN)
+    assert backbone.route == "public"
+
+
+@pytest.mark.parametrize(("scale", "level"), [(1e-9, 0), (1, 1e9)], ids=["small", "high"])
+def test_each_channel_is_checked_on_its_own_scale(scale, level, monkeypatch):
+    series = TRAIN.with_values(VALUES[:400] * np.array([1e4, scale]) + [0, level])
+    model, right = models.LinearRegressionModel(3).fit(series), ROUTES["tabular"]
+    assert prepared(model, series).route == "tabular"
+    error = torch.tensor([0, 0.01 * scale])
+    monkeypatch.setitem(ROUTES, "tabular", lambda *given: right(*given) + error)
+    with pytest.warns(UserWarning, match="gave other forecasts"):
+        assert prepared(model, series).route == "public"
+
+
+def prepared(model, series):
+    (table,) = to_tables(series, None, list(series.components), {})
+    return prepare(model, table, [table.rows]).backbone
 
 
 @pytest.mark.parametrize("name", ["DLinear", "linear"])
@@ -134,7 +151,6 @@ def test_the_models_own_order_of_components_is_kept():
     assert_allclose(swapped.decision_function(frame), straight.decision_function(frame), atol=1e-4)
 
 
-ENCODERS = {"cyclic": {"future": ["hour"]}, "datetime_attribute": {"past": ["dayofweek"]}}
 WITH_COVARIATES = {
     "network": lambda **more: models.TiDEModel(12, 2, hidden_size=8, **more, **BRIEF),
     "tabular": lambda **more: models.LinearRegressionModel(4, 6, (2, 3), **more),
@@ -212,6 +228,11 @@ def test_encoders_need_no_covariates():
 def test_unusable_models_are_explained():
     with pytest.raises(ValueError, match=r"historical_forecasts.*fit_from_prediction"):
         FOLD(models.ARIMA()).fit(VALUES)
+    mixed = models.NaiveEnsembleModel([models.LinearRegressionModel(3), models.NaiveDrift()])
+    with pytest.raises(ValueError, match=r"NaiveDrift is local.*Leave it out"):
+        FOLD(mixed).fit(VALUES)
+    with pytest.raises(ValueError, match=r"classifier.*such as SKLearnModel"):
+        FOLD(models.SKLearnClassifierModel(lags=3)).fit(VALUES.round())
     model = MODELS["DLinear"][0]().fit(TRAIN)
     with pytest.raises(ValueError, match="lost its network"):
         FOLD(pickle.loads(pickle.dumps(model))).fit(VALUES)

@@ -100,10 +100,11 @@ RECORDS = {
     "rescaled": _record(".backbones.base:Rescaled", "inner location scale"),
     "probe": _record(".backbones.probe:Probe", _PROBE),
     "pipeline_probe": _record("darts_fold.pipeline:PipelineProbe", _PROBE),
-    "frequency": _record("darts_fold.covariates:Frequency", "step zone"),
+    "frequency": _record("darts_fold.frequency:Frequency", "step origin zone counts"),
     "darts_backbone": _record(
-        "darts_fold.backbone:DartsBackbone",
-        "context horizon model networks frequency order covariate_names route recalls_covariates",
+        "darts_fold.frozen:DartsBackbone",
+        "context horizon model networks frequency components order location scale "
+        "covariate_names static route recalls_covariates",
     ),
     # Views
     "sensitivity": _record(".views.sensitivity:Sensitivity", "probe patch"),

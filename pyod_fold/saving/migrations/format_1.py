@@ -1,9 +1,11 @@
 """The migration from format 1, which had no series axis and no expectation."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..encoding import rebuilt
 
@@ -78,6 +80,27 @@ def _layout(numeric_clock: Any, **fields: Any) -> Fields:
 
 def _dropout(seed: int) -> Fields:
     return _record("dropout", seed=seed, passes=6, rate=0.1)
+
+
+def _frequency(step: str | int, zone: Any, ticks_per_unit: int) -> Fields:
+    origin = 0 if isinstance(step, int) else pd.Timestamp("1970")
+    return _record("frequency", step=step, origin=origin, zone=zone, counts=Fraction(1))
+
+
+def _darts_backbone(calendar: Fields | None, **fields: Any) -> Fields:
+    model, width = fields["model"], len(fields["order"])
+    if calendar and (series := model.training_series) is not None:
+        is_alike = series.has_range_index == isinstance(calendar["fields"]["step"], int)
+        calendar["fields"] |= {"origin": series.start_time()} if is_alike else {}
+    return _record(
+        "darts_backbone",
+        **fields,
+        frequency=calendar,
+        components=[],
+        location=np.zeros(width),
+        scale=np.ones(width),
+        static=model.static_covariates,
+    )
 
 
 def _probe(centre: Fields, scale: Fields, has_forecasts: bool, **fields: Any) -> Fields:
@@ -326,8 +349,8 @@ _FORMAT_1: dict[str, Callable[..., Fields]] = {
     "rows": _rows,
     "linear": _moved("linear", "weights"),
     "probe": _probe,
-    "calendar": lambda step, zone, ticks_per_unit: _record("frequency", step=step, zone=zone),
-    "darts_backbone": _moved("darts_backbone", renamed="calendar:frequency"),
+    "calendar": _frequency,
+    "darts_backbone": _darts_backbone,
     "linear_sensitivity": _moved("linear_sensitivity", "filters"),
     "doubt": lambda probe, seed: _record(
         "predictive_deviation", probe=probe, dropout=_dropout(seed)
