@@ -1,7 +1,6 @@
 """Any global Darts forecaster as FOLD's backbone."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 import torch
 from darts import TimeSeries
 
-from pyod_fold.core.backbones.base import Backbone, Trainer
 from pyod_fold.core.backbones.probe import Pretrained
 from pyod_fold.core.data.rows import Rows
 from pyod_fold.core.training import Training
@@ -38,15 +36,22 @@ _CHECKED_ROWS = 4096
 
 
 def prepare(
-    model: Any, table: Table, series: list[Rows], recalls_covariates: bool = True
-) -> Pretrained | Trainer:
-    """Freeze a fitted model, or return how to train a copy of an unfitted one."""
+    model: Any,
+    table: Table,
+    series: list[Rows],
+    training: Callable[[], Training],
+    recalls_covariates: bool = True,
+) -> Pretrained:
+    """Freeze a copy of a model, which is first trained if it has not been."""
     check_usable(model)
-    if not is_fitted(model):
-        return partial(_train, model, table)
-    model, rows = inert_copy(model), max(series, key=len)
-    as_it_is = Trained(model, np.zeros(rows.width), np.ones(rows.width))
-    backbone = _frozen(as_it_is, table, series)
+    rows = max(series, key=len)
+    if is_fitted(model):
+        trained = Trained(inert_copy(model), np.zeros(rows.width), np.ones(rows.width))
+    else:
+        components = list(map(str, table.layout.names))
+        order = _column_order(model, components, rows.width)  # Its members may be fitted.
+        trained = train(model, training(), _frequency(model, table, rows, KINDS), components, order)
+    backbone = _frozen(trained, table, series)
     backbone.recalls_covariates = recalls_covariates
     for each in series:  # So that missing covariates are reported before anything is fitted.
         if len(each) >= backbone.context:
@@ -55,22 +60,10 @@ def prepare(
     return Pretrained(on_fastest_route(backbone, rows, torch.tensor(readings.to_numpy().T)[None]))
 
 
-def _train(model: Any, table: Table, training: Training, context: int, horizon: int) -> Backbone:
-    series = list(training.series)
-    longest = int(np.diff(training.firsts).argmax())
-    frequency = _frequency(model, table, series[longest], KINDS)
-    components = list(map(str, table.layout.names))
-    order = _column_order(model, components, training.channels)  # Its members may be fitted.
-    trained = train(model, training, frequency, components, order)
-    values = training.blocks[longest].values[..., :_CHECKED_ROWS].double()
-    return on_fastest_route(_frozen(trained, table, series), series[longest], values)
-
-
 def _frozen(trained: Trained, table: Table, series: list[Rows]) -> DartsBackbone:
-    model, rows, width = trained.model, max(series, key=len), len(trained.scale)
-    # A table that scores one component names only that one, though the model reads them all.
-    components = list(map(str, table.layout.names)) if len(table.layout.names) == width else []
-    order = _column_order(model, components, width)
+    model, rows = trained.model, max(series, key=len)
+    components = list(map(str, table.layout.names))
+    order = _column_order(model, components, rows.width)
     names = trained_columns(model, rows.covariates)
     statics = [in_model_order(each.covariates.get("static"), components, order) for each in series]
     static = shared_by(statics)

@@ -1,6 +1,6 @@
 """The Darts adapter that all three scorers share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -26,6 +26,9 @@ from .series import Series, check_pairing, component, listed, to_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Recipes = Callable[[Any, int, list[Table]], Recipe]
+"""Gives the recipe for a detector, from the first component that it scores and its tables."""
 
 
 class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
@@ -63,11 +66,11 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         if not self._fit_called:
             return self._fit(series, pred_series, covariates)
         inputs, detectors = self._inputs(series, pred_series, covariates), []
+        recipes = self._recipes(self._names, self._in_pipeline)
         for column, (fitted, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
             detector = clone(fitted)  # So that a failure in one component changes none.
             vars(detector).update(vars(fitted))
-            recipe = partial(self._recipe, detector, column, self._in_pipeline)
-            detectors.append(detector._partial_fit(tables, recipe))
+            detectors.append(detector._partial_fit(tables, partial(recipes, detector, column)))
         self.detectors_ = detectors
         return self
 
@@ -206,17 +209,17 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         names = list(listed(series)[0].components)
         inputs = _split(to_tables(series, predictions, names, covariates), self.component_wise)
         in_pipeline, detectors = predictions is not None, [clone(self.detector) for _ in inputs]
+        recipes = self._recipes(names, in_pipeline)
         for column, (detector, tables) in enumerate(zip(detectors, inputs, strict=True)):
-            detector._fit(tables, partial(self._recipe, detector, column, in_pipeline))
+            detector._fit(tables, partial(recipes, detector, column))
         Scorer.__init__(self, self.detector, self.component_wise)  # It may have been set since.
         self.detectors_ = detectors
         self._names, self._in_pipeline = names, in_pipeline
         self.width_trained_on, self._fit_called = len(names), True
         return self
 
-    def _recipe(self, detector: Any, column: int, in_pipeline: bool, tables: list[Table]) -> Recipe:
-        """Return the recipe for one of `detectors_`."""
-        return detector._recipe(tables)
+    def _recipes(self, names: list[str], in_pipeline: bool) -> Recipes:
+        return lambda detector, column, tables: detector._recipe(tables)
 
     def _score(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from pyod_fold import FOLD, CyFA, SpectralCyFA
+from pyod_fold.core.backbones.base import Trainer
 from pyod_fold.core.backbones.linear import Linear
 from pyod_fold.core.backbones.probe import Pretrained, Probe
-from pyod_fold.core.data.rows import Rows
 from pyod_fold.core.recipes.base import Recipe
 from pyod_fold.reading import Table
 
-from .base import Scorer, sized
+from .base import Recipes, Scorer, sized
 from .covariates import MissingCovariatesError
 from .pipeline import PipelineProbe, actuals
 
@@ -50,30 +50,20 @@ class FOLDScorer(Scorer):
     ) -> None:
         super().__init__(FOLD(backbone, **sized(parameters)), component_wise)
 
-    def _recipe(self, detector: Any, column: int, in_pipeline: bool, tables: list[Table]) -> Recipe:
-        """Have a pretrained backbone read every component's actuals, whatever is scored."""
-        try:
-            backbone = self._backbone(detector, in_pipeline, tables)
-        except MissingCovariatesError:
-            if not in_pipeline:
-                raise
-            warnings.warn(_UNPROBED, stacklevel=2)
-            backbone = Linear.fit
-        if isinstance(backbone, Pretrained):
-            kind = PipelineProbe if in_pipeline else Probe
-            backbone = Pretrained(
-                backbone.backbone, list(range(column, column + tables[0].rows.width)), kind
-            )
-        return detector._recipe(tables, backbone)
+    def _recipes(self, names: list[str], in_pipeline: bool) -> Recipes:
+        """Have one backbone read every component's actuals, whichever of them is scored."""
+        shared: Pretrained | Trainer | None = None
 
-    def _backbone(self, detector: Any, in_pipeline: bool, tables: list[Table]) -> Any:
-        def read(rows: Rows) -> Rows:
-            values = actuals(rows) if in_pipeline else rows.backbone_inputs
-            return replace(rows, values=values, inputs=None, forecasts=None)
+        def recipe(detector: Any, column: int, tables: list[Table]) -> Recipe:
+            nonlocal shared
+            backbone = shared = shared or _backbone(detector, tables, names, in_pipeline)
+            if isinstance(backbone, Pretrained):
+                columns = list(range(column, column + tables[0].rows.width))
+                kind = PipelineProbe if in_pipeline else Probe
+                backbone = Pretrained(backbone.backbone, columns, kind)
+            return detector._recipe(tables, backbone)
 
-        whole = [replace(table, rows=read(table.rows)) for table in tables]
-        # A pipeline moves on to other covariates without telling its scorers.
-        return detector._backbone(whole, recalls_covariates=not in_pipeline)
+        return recipe
 
 
 class CyFAScorer(Scorer):
@@ -88,3 +78,21 @@ class SpectralCyFAScorer(Scorer):
 
     def __init__(self, *, component_wise: bool = False, **parameters: Any) -> None:
         super().__init__(SpectralCyFA(**sized(parameters)), component_wise)
+
+
+def _backbone(
+    detector: FOLD, tables: list[Table], names: list[str], in_pipeline: bool
+) -> Pretrained | Trainer:
+    def whole(table: Table) -> Table:
+        values = actuals(table.rows) if in_pipeline else table.rows.backbone_inputs
+        rows = replace(table.rows, values=values, inputs=None, forecasts=None)
+        return replace(table, rows=rows, layout=replace(table.layout, names=list(names)))
+
+    try:
+        # A pipeline moves on to other covariates without telling its scorers.
+        return detector._backbone(list(map(whole, tables)), recalls_covariates=not in_pipeline)
+    except MissingCovariatesError:
+        if not in_pipeline:
+            raise
+        warnings.warn(_UNPROBED, stacklevel=2)
+        return Linear.fit

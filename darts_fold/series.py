@@ -48,6 +48,14 @@ def to_table(
     return checked(Table(rows, Layout(list(names), True, number_formats=counted), index, index))
 
 
+def with_their_index(several: Sequence[Any]) -> list[Any]:
+    """Read the first training series, if its integer index is to be the clock of all."""
+    first = several[0]
+    if not isinstance(first, TimeSeries) or first.has_datetime_index:
+        return list(several)
+    return [to_table(first, None, list(first.components), {}), *several[1:]]
+
+
 def component(table: Table, column: int) -> Table:
     """Narrow a table to one component. A backbone still reads them all."""
     layout = replace(table.layout, names=[table.layout.names[column]])

@@ -25,7 +25,7 @@ _INSIDE = 1e-6  # Most continuous laws have no density at their bounds. float32 
 
 
 class Trained(NamedTuple):
-    """A fitted copy, which reads `location + scale * standardised`."""
+    """A fitted copy, which reads `location + scale * readings`."""
 
     model: Any
     location: Floats
@@ -81,13 +81,20 @@ def train(
         for each in (fresh, *forecasters(fresh)):
             recalls = len(training.series) == 1 and getattr(each, f"uses_{kind}_covariates")
             setattr(each, f"{kind}_covariate_series", series if recalls else None)
-    return Trained(fresh, location, scale)
+    mean, deviation = _statistics(training)
+    return Trained(fresh, location - scale * mean / deviation, scale / deviation)
+
+
+def _statistics(training: Training) -> tuple[Floats, Floats]:
+    """Return what standardised the rows. A constant has only its value for a scale."""
+    scaler = training.intake.scaler
+    scale = scaler.scale.where(~scaler.constant, scaler.location.abs() + (scaler.location == 0))
+    return scaler.location.flatten().cpu().numpy(), scale.flatten().cpu().numpy()
 
 
 def _units(model: Any, support: Support | None, training: Training) -> tuple[Floats, Floats]:
-    scaler = training.intake.scaler
-    location = scaler.location.flatten().cpu().numpy()
-    scale = scaler.scale.where(~scaler.constant, 1).flatten().cpu().numpy()
+    """Return what turns standardised rows into those that the model is to be trained on."""
+    location, scale = _statistics(training)
     has_fitted_members = any(map(is_fitted, forecasters(model)))
     if has_fitted_members or (support and not support.is_scalable):
         return location, scale

@@ -1,6 +1,6 @@
 """Time-series anomaly detectors that drop into PyOD code."""
 
-from .comparison import compare
+from .comparison import Comparison, compare
 from .cyfa import CyFA, SpectralCyFA
 from .fleet import score_fleet
 from .fold import FOLD
@@ -12,6 +12,7 @@ from .stream import Stream
 __all__ = [
     "FOLD",
     "Alarm",
+    "Comparison",
     "CyFA",
     "Monitor",
     "SpectralCyFA",

@@ -150,7 +150,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         self, X: Any, recipe: Callable[[list[Table]], Recipe], longer: Intake | None = None
     ) -> Self:
         parameters.check(self.__dict__, self._rules)
-        tables = read_training(X, self.time_column)
+        tables = self._read_training(X)
         model, scores, threshold, series = fit(
             recipe(tables), self._rows(tables), self._settings(tables), longer
         )
@@ -309,6 +309,9 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def _fitted(self) -> Fitted:
         check_is_fitted(self)
         return Fitted([self._model], [self.threshold_], [self._archive], self._layout, self.verbose)
+
+    def _read_training(self, X: Any) -> list[Table]:
+        return read_training(X, self.time_column)
 
     def _read(self, X: Any) -> list[Table]:
         check_is_fitted(self)

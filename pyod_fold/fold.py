@@ -1,5 +1,6 @@
 """The FOLD detector."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn.base import clone
@@ -9,7 +10,7 @@ from .base import Detector
 from .core.backbones.base import Trainer
 from .core.backbones.module import Module
 from .core.backbones.probe import Pretrained
-from .core.fit import pretrain
+from .core.fit import training_on
 from .core.recipes.base import Recipe
 from .core.recipes.fold import FoldRecipe
 from .core.recipes.fold_paper import PaperRecipe
@@ -17,7 +18,7 @@ from .core.recipes.fold_parameters import BUILT_IN
 from .core.views.masking import DISTANCES
 from .hosts import darts_fold, is_darts
 from .parameters import AUTO, COMMON, NOT_NEGATIVE, Rule, is_number, one_of
-from .reading import Table
+from .reading import Table, is_many
 
 _RECIPES = {"surprise": FoldRecipe, "masking": PaperRecipe}
 
@@ -33,7 +34,7 @@ class FOLD(Detector):
     ----------
     backbone : "linear", "dlinear", torch module or Darts global forecaster
         A module or a fitted Darts model is used frozen, in its own units. Of an unfitted Darts
-        model, a copy is trained.
+        model, a copy is trained. The forecast of either is what `expected` gives.
     covariates : dict, optional
         For a Darts backbone: "past" and "future" `TimeSeries` and a "static" DataFrame, or lists
         with one per series. They are looked up by time, and `set_params` can renew them.
@@ -143,6 +144,11 @@ class FOLD(Detector):
         }
         return cls(**published | changes)
 
+    def _read_training(self, X: Any) -> list[Table]:
+        if is_darts(self.backbone):  # Its covariates are placed by a TimeSeries' integer index.
+            X = darts_fold("series").with_their_index(X if is_many(X) else [X])
+        return super()._read_training(X)
+
     def _recipe(self, tables: list[Table], backbone: Pretrained | Trainer | None = None) -> Recipe:
         if not self.sensitivity_weight and not self.uncertainty_weight:
             raise ValueError("sensitivity_weight and uncertainty_weight cannot both be 0.")
@@ -169,10 +175,10 @@ class FOLD(Detector):
             return BUILT_IN[self.backbone]
         if is_darts(self.backbone):
             series = self._rows(tables)
-            found = darts_fold("backbone").prepare(
-                self.backbone, tables[0], series, recalls_covariates
+            training = partial(training_on, series, self._settings(tables))
+            return darts_fold("backbone").prepare(
+                self.backbone, tables[0], series, training, recalls_covariates
             )
-            return pretrain(found, series, self._settings(tables)) if callable(found) else found
         width = tables[0].rows.width
         context = self._settings(tables).window
         return Pretrained(Module.freeze(self.backbone, width, context))

@@ -1,7 +1,6 @@
 """Live scoring."""
 
 import threading
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +53,7 @@ class Stream:
         if table is None:
             return np.empty(0)
         latest = self._latest_after(table)
-        self._live, scores = self._live.update(replace(table.rows, covariates=self.covariates))
+        self._live, scores = self._live.update(table.rows.given(self.covariates))
         self._latest = latest
         return scores
 

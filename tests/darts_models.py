@@ -36,18 +36,13 @@ def moments_of(detector, data, stops):
     Each has the shape (stops, horizon, components).
     """
     backbone, rows = backbone_of(detector), detector._read(data)[0].rows
-    location, scale = 0, 1
-    if not detector.backbone._fit_called:
-        scaler = detector._model.intake.scaler
-        location, scale = (each.flatten().numpy() for each in (scaler.location, scaler.scale))
-    values = torch.tensor((rows.values - location) / scale).T[None]
+    values = torch.tensor(rows.values).T[None]
     times = torch.tensor(np.arange(len(rows)) if rows.times is None else rows.times)[None]
     signals = values, None, None, None, times, rows.clock, None, [rows.covariates]
     block = Block(np.array([0]), np.array([len(rows)]), *signals)
     shift = backbone.model.output_chunk_shift
     at = Windows(block, backbone.context, np.array(stops) + shift - backbone.context)
-    mean, *variance = (each[0].permute(1, 2, 0).numpy() for each in backbone.moments(at.values, at))
-    return location + scale * mean, *(scale**2 * each for each in variance)
+    return [each[0].permute(1, 2, 0).numpy() for each in backbone.moments(at.values, at)]
 
 
 def predictions_of(model, series, stops, **options):

@@ -131,7 +131,7 @@ def test_each_channel_is_checked_on_its_own_scale(scale, level, monkeypatch):
 
 def prepared(model, series):
     (table,) = to_tables(series, None, list(series.components), {})
-    return prepare(model, table, [table.rows]).backbone
+    return prepare(model, table, [table.rows], training=None).backbone
 
 
 @pytest.mark.parametrize("name", ["DLinear", "linear"])

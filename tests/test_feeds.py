@@ -75,6 +75,48 @@ def test_a_clock_that_was_ahead_for_a_few_rows_is_outvoted(watcher, data):
     assert monitor.alarms.raised_at.iloc[-1] == data.index[TRAIN + 300]
 
 
+def test_a_row_a_little_ahead_of_its_time_costs_one_row():
+    data = plant(8)
+    records = data[TRAIN:][:60].rename_axis("time").reset_index()
+    records.loc[20, "time"] += pd.Timedelta("45min")
+    records.loc[23:25, "heat"] = 0
+    monitor = FOLD().fit(data[:TRAIN]).monitor(data[:TRAIN])
+    for record in records.to_dict("records"):
+        monitor.update(record)
+    assert monitor.alarms.raised_at.tolist() == [records.time[23]]
+    assert monitor.skipped == {"repeated": 0, "late": 1, "future": 0}
+
+
+def test_check_and_mute_read_dates_as_the_rows_spell_them():
+    rows = plant(7).rename_axis("time").reset_index()
+    rows["time"] = (rows.time - pd.Timedelta("8D")).dt.strftime("%d/%m/%Y %H:%M")
+    rows.loc[5 * 288 + 5, "heat"] = 0
+    monitor = FOLD().fit(rows[: 5 * 288]).monitor(rows[: 5 * 288])
+    assert monitor.check("03/01/2025 00:05") == []
+    monitor.mute("03/01/2025 00:00", "1h")
+    assert monitor.update(rows[5 * 288 :]) == []
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "UTC"])
+def test_text_with_an_offset_is_read_in_the_zone_of_training(has_history, zone):
+    data = plant(8, tz="Asia/Tokyo")
+    data.iloc[TRAIN + 50, 0] += 30
+    monitor = FOLD().fit(data[:TRAIN]).monitor(data[:TRAIN] if has_history else None)
+    for time, row in data[TRAIN:][:80].iterrows():
+        monitor.update({"time": time.tz_convert(zone).isoformat(), **row})
+    assert monitor.alarms.raised_at.tolist() == [data.index[TRAIN + 50]]
+
+
+def test_the_hour_that_spring_skips_is_no_silence():
+    data = plant(3)
+    times = pd.date_range("2025-03-28", periods=len(data), freq="5min", tz="Europe/Berlin")
+    data.index = times.tz_localize(None)
+    monitor = FOLD().fit(data[:570]).monitor(data[:570])
+    for row in range(570, 640):
+        assert monitor.check(data.index[row]) + monitor.update(data[row : row + 1]) == []
+
+
 def test_the_hour_that_comes_twice_in_autumn_is_scored():
     times = pd.date_range("2025-10-20", "2025-10-26 06:00", freq="5min", tz="Europe/Paris")
     heat = pd.Series(np.random.default_rng(0).normal(size=len(times)), times.tz_localize(None))

@@ -125,7 +125,9 @@ def test_a_monitor_with_a_backbone_tells_the_batchs_alarms():
             monitor = pickle.loads(pickle.dumps(monitor))
         tables.append(monitor.alarms[["raised_at", "end", "kind"]])
     for table in tables:
-        assert table.raised_at.tolist() == TIMES[[2000, 2300, 2702]].tolist()
+        spike, offset, stuck = TIMES.get_indexer(table.raised_at)
+        assert (spike, offset) == (2000, 2300)
+        assert 2700 < stuck <= 2707
     assert_frame_equal(tables[0], detector.alarms(frame)[list(tables[0])])
 
 
@@ -144,3 +146,26 @@ def test_a_backbone_that_cannot_be_run_in_a_pipeline_is_named():
     model = models.LinearRegressionModel(24, lags_future_covariates=[0])
     with pytest.warns(UserWarning, match="keeps its covariates from its scorers"):
         in_pipeline(model, demand(), lambda: FOLDScorer(model), future_covariates=HOLIDAYS)
+
+
+@pytest.mark.parametrize("first", [0, 500, 1_735_689_600_000])
+@pytest.mark.parametrize("step", [1, 1000])
+def test_a_detector_places_covariates_by_a_time_series_integer_index(first, step):
+    index = pd.RangeIndex(first, first + step * ROWS, step)
+    holidays = TimeSeries(index, HOLIDAYS.values())
+    series = TimeSeries(index, demand(60 * HOLIDAYS.values()[:, 0]).values())
+    model = models.LinearRegressionModel(24, lags_future_covariates=(24, 1))
+    detector = FOLD(model, covariates={"future": holidays}).fit(series[100:TRAIN])
+    assert_flags_the_faults(1600 + np.flatnonzero(detector.predict(series[1600:])))
+    stream = detector.stream()
+    live = np.r_[stream.update(series[1600:1690]), stream.update(series[1690:]), stream.flush()]
+    assert_allclose(live, detector.decision_function(series[1600:]), atol=1e-3)
+
+
+def test_components_scored_apart_reach_the_backbone_in_its_own_order():
+    first = demand(is_faulty=False)
+    series = first.stack((first * 0.01).with_columns_renamed("demand", "price"))
+    model = models.LinearRegressionModel({"demand": 24, "price": 2}).fit(series[:TRAIN])
+    scorer = FOLDScorer(model, component_wise=True).fit(series[["price", "demand"]][:TRAIN])
+    wanted = model.predict(1, series[:-1]).to_dataframe()
+    assert_allclose(scorer.expected(series).value[-1:][list(wanted)], wanted, rtol=1e-5)

@@ -52,6 +52,21 @@ def test_a_new_nightly_job_is_learnt_at_its_hour_and_size(has_times):
     assert len(raised(detector, data, learn=False)) == 23
 
 
+def test_a_nightly_fault_that_grows_is_raised_again_once_it_has_doubled(watcher):
+    data, nights = plant(20), np.arange(8, 20) * DAY + 24
+    for number, first in enumerate(nights):
+        data.iloc[first : first + 6, 1] += 5 * 1.2**number
+    assert [row // DAY - 8 for row in raised(watcher, data)] == [0, 1, 2, 6, 7, 8]
+
+
+def test_outages_without_a_schedule_never_become_routine(watcher):
+    data = plant(25)
+    firsts = TRAIN + np.random.default_rng(0).integers(200, 500, 13).cumsum()
+    for first in firsts:
+        data.iloc[first : first + 6, 1] = 0
+    assert raised(watcher, data) == firsts.tolist()
+
+
 def test_a_smooth_signal_stays_as_closely_watched_however_long_it_is_learnt():
     rng = np.random.default_rng(0)
     pace = 0.02 + 0.01 * np.sin(np.arange(30_000) / 700)
@@ -125,6 +140,15 @@ def test_a_dismissed_step_is_the_level_that_later_faults_are_held_against(watche
     later = monitor.update(data[2201:])
     assert [alarm.raised_at for alarm in later] == data.index[[2600, 5000]].tolist()
     assert later[0].expected == pytest.approx(60, abs=0.6)
+
+
+def test_a_dismissed_step_does_not_excuse_another_on_top_of_it(watcher):
+    data = plant(16)
+    data.iloc[2200:, 1] += 10
+    data.iloc[4000:4100, 1] += 12
+    monitor = watcher.monitor(data[:TRAIN])
+    monitor.dismiss(*monitor.update(data[TRAIN:2201]))
+    assert [alarm.raised_at for alarm in monitor.update(data[2201:])] == [data.index[4000]]
 
 
 def test_a_monitor_does_not_grow():

@@ -149,7 +149,7 @@ def test_a_learning_monitor_does_not_depend_on_how_rows_are_split():
     assert_same_alarms(in_pieces(detector.monitor(), data[500:])[0].alarms, whole.alarms)
 
 
-@pytest.mark.parametrize("drop", [9, 20])
+@pytest.mark.parametrize("drop", [7, 9, 20])
 def test_an_open_alarm_does_not_swallow_a_larger_fault(watcher, drop):
     data = plant(12)
     data.iloc[2200:2900, 1] += 3
@@ -158,6 +158,38 @@ def test_an_open_alarm_does_not_swallow_a_larger_fault(watcher, drop):
     assert alarms.raised_at.tolist() == [data.index[2200], data.index[2500]]
     assert alarms.end.tolist() == [data.index[2899], data.index[2509]]
     assert alarms.kind.tolist() == ["high", "low"]
+
+
+def test_a_bad_sample_holds_no_alarm_open_for_the_next_fault(watcher):
+    data = plant(12)
+    data.iloc[[2100, 2500], 1] = 9999
+    data.iloc[2105:2115, 1] -= 10
+    data.iloc[2300:2700, 1] += 3
+    data.iloc[2530:2540, 1] += 50
+    alarms = watcher.alarms(data)
+    assert data.index.get_indexer(alarms.raised_at).tolist() == [2100, 2105, 2300, 2500, 2530]
+    assert data.index.get_indexer(alarms.end).tolist() == [2100, 2114, 2699, 2500, 2539]
+
+
+def test_readings_on_the_other_side_hold_no_alarm_open(watcher):
+    data = plant(10)
+    data.iloc[2200:2210, 1] += 5
+    data.iloc[2210:2400, 1] -= 5
+    ((end, kind),) = watcher.alarms(data, direction="high")[["end", "kind"]].to_numpy()
+    assert (end, kind) == (data.index[2209], "high")
+
+
+@pytest.mark.parametrize("dismissed_after", [None, "check", "rows"])
+def test_brief_silences_yield_to_the_least_duration_and_to_dismissal(watcher, dismissed_after):
+    data = plant(10)
+    monitor = watcher.monitor(data[:2100], min_duration=None if dismissed_after else "2h")
+    monitor.check(data.index[2114])
+    for step, rows in (("check", data[2115:2200]), ("rows", data[2215:2300])):
+        if step == dismissed_after:
+            monitor.dismiss(0)
+        monitor.update(rows)
+    (long,) = monitor.update(data[2340:2400])
+    assert (long.kind, long.id) == ("missing", int(bool(dismissed_after)))
 
 
 def test_a_fault_that_creeps_on_is_one_alarm(watcher):

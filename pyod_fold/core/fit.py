@@ -8,8 +8,6 @@ import numpy as np
 import torch
 
 from . import scoring
-from .backbones.base import Rescaled, Trainer
-from .backbones.probe import Pretrained
 from .data.rows import Floats, Rows
 from .flags import Flagging
 from .foresight import Foresight
@@ -58,9 +56,9 @@ def fit(
     if theirs and recipe.flags_plain_faults and series[0].forecasts is None:
         foresight = Foresight(theirs.backbone, theirs.columns or list(range(series[0].width)))
         series = [foresight.ahead(rows, None, settings.device)[0] for rows in series]
-    training = _training(series, settings, bool(theirs), longer, foresight)
+    training = training_on(series, settings, bool(theirs), longer, foresight)
     if mended := training.mended():
-        training = _training(mended, settings, bool(theirs), longer, foresight)
+        training = training_on(mended, settings, bool(theirs), longer, foresight)
     window = _window(recipe, training, settings.window)
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
@@ -94,24 +92,14 @@ def fit(
     return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
 
 
-def pretrain(trainer: Trainer, series: Sequence[Rows], settings: Settings) -> Pretrained:
-    """Train a backbone that chooses its own sizes, so that it can be used like a fitted one."""
-    training = _training([replace(rows, forecasts=None) for rows in series], settings)
-    scaler = training.intake.scaler
-    # A constant's scale is its rounding, which a forecast must not be confined to.
-    scale = scaler.scale.where(~scaler.constant, scaler.location.abs() + (scaler.location == 0))
-    return Pretrained(
-        Rescaled(trainer(training, 0, 0), scaler.location[..., None], scale[..., None])
-    )
-
-
-def _training(
+def training_on(
     series: Sequence[Rows],
     settings: Settings,
     keeps_inputs: bool = False,
     longer: Intake | None = None,
     foresight: Foresight | None = None,
 ) -> Training:
+    """Fit the expectation and standardise the rows, which views and backbones then learn from."""
     rows = sum(map(len, series))
     if rows < FEWEST_ROWS:
         raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")

@@ -30,10 +30,7 @@ class Arrival:
     @classmethod
     def of(cls, table: Table, covariates: Any) -> Self:
         """Copy a table's rows, since the user may fill the same buffer again."""
-        rows = table.rows
-        own = Rows(
-            rows.values.copy(), rows.times, rows.clock, rows.inputs, covariates, rows.forecasts
-        )
+        own = table.rows.given(covariates, table.rows.values.copy())
         has_labels = table.stamps is not None or table.index is not None
         return cls(own, table.row_names if has_labels else None, table.instants)
 
@@ -63,6 +60,9 @@ class Feed:
     before_leap: int = _NEVER
     credit: int = 0
     """The rows since time last leapt ahead, less the late ones in a row that contradict it."""
+    previous: int = _NEVER
+    """The time of the row before the latest."""
+    last_late: int = _NEVER
 
     def admit(self, arrival: Arrival) -> list[Arrival]:
         """Return the rows to score, in order."""
@@ -128,6 +128,10 @@ class Feed:
         hour, step = 3600 * self.clock.ticks * (self.clock.unit == "date"), self.spacing.step
         if time in self.seen:  # Summer time has ended, if the last hour comes again.
             return abs(time + hour - self.latest - step) < step / 2
+        is_stray, self.last_late = self.previous < self.last_late < time, time
+        if is_stray:  # Two rows in order have come between the latest and the one before it.
+            self.last_late = _NEVER
+            return True
         self.credit -= time > self.before_leap
         if self.credit < 0:
             self.credit, self.before_leap = 1 << 40, _NEVER
@@ -138,16 +142,23 @@ class Feed:
         return time - self.spacing.silence <= self.now
 
     def _remember(self, time: int, checksum: int) -> None:
-        self.latest = time
+        self.previous, self.latest = self.latest, time
         self.seen[time] = [*self.seen.pop(time, [])[-_REMEMBERED // 16 :], checksum]
         if len(self.seen) > _REMEMBERED:
             del self.seen[next(iter(self.seen))]
 
     def _on_one_clock(self, arrival: Arrival) -> Arrival:
-        clock = self.clock = self.clock or arrival.rows.clock
-        given = arrival.rows.clock
+        given, trained = arrival.rows.clock, self.spacing.clock
+        if given == self.clock:
+            return arrival
+        labels = arrival.labels
+        is_aware = labels is not None and getattr(labels[0], "tz", None) is not None
+        is_in_zone = is_aware and trained is not None and trained.zone is not None
+        clock = self.clock = self.clock or (trained if trained and is_in_zone else given)
         if given == clock:
             return arrival
+        if is_aware and clock.zone is not None:  # Text with an offset comes as local time.
+            return replace(arrival, rows=replace(arrival.rows, times=arrival.instants, clock=clock))
         if given.counts_like(clock) and (given.zone is None) == (clock.zone is None):
             return replace(arrival, rows=replace(arrival.rows, clock=clock))
         raise ValueError(

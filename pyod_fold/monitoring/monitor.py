@@ -121,9 +121,7 @@ class Monitor:
     def _admitted(self, table: Table | None) -> list[Arrival]:
         if table is None:
             return []
-        own = table.rows.covariates
-        covariates = (self.covariates or {}) | own if own else self.covariates
-        return self._feed.admit(Arrival.of(table, covariates))
+        return self._feed.admit(Arrival.of(table, self.covariates))
 
     def _warm_up(self, history: Any) -> None:
         """Take in past rows, of whose alarms only those that go on are of any use."""

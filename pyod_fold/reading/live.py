@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..core.data.clock import Clock
 from ..core.data.rows import Rows
+from . import dates
 from .clock import TICKS_PER_SECOND, Timestamps, read_numbers
 from .containers import (
     ROW_LABEL,
@@ -33,8 +34,8 @@ def read_live(data: Any, layout: Layout, latest: int | None = None) -> Table | N
     """
     if isinstance(data, Table):
         return data
-    if hasattr(type(data), "static_covariates") and data.has_static_covariates and len(data):
-        return read_one(data, layout, after=latest or 0)  # As a DataFrame, it would lose them.
+    if hasattr(type(data), "static_covariates") and len(data):
+        return read_one(data, layout, after=latest or 0)  # A DataFrame would lose some of it.
     channels = len(layout.names)
     if isinstance(data, pd.Series) and (channels > 1 or _names_a_channel(data, layout)):
         data = [data] if layout.named else data.to_numpy()
@@ -71,7 +72,7 @@ def read_moment(
         raise ValueError(f"The rows' times are {wanted}s, and {moment!r} is not. Give it as one.")
     if clock.unit == "duration":
         return (span := pd.Timedelta(moment)), span.value // 1000
-    stamp = pd.Timestamp(moment)
+    stamp = _stamp(moment, layout)
     if clock.zone is not None:
         convert = stamp.tz_convert if stamp.tz else partial(stamp.tz_localize, ambiguous=True)
         stamp = convert(clock.zone)
@@ -81,6 +82,14 @@ def read_moment(
             "shows it, without a zone."
         )
     return stamp, stamp.value // 1000 - (0 if stamp.tz else offset)
+
+
+def _stamp(moment: Any, layout: Layout) -> pd.Timestamp:
+    """Read day and month in the order that the rows have them in."""
+    if isinstance(moment, str) and layout.date_order and moment[:1].isdigit():
+        found = dates.parse(pd.Series([moment]), "the time", layout.date_order)
+        return (found.local if found.instants is None else found.instants)[0]
+    return pd.Timestamp(moment)
 
 
 def _names_a_channel(data: pd.Series, layout: Layout) -> bool:

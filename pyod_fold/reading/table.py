@@ -114,7 +114,10 @@ def read_one(data: Any, layout: Layout, after: int | None = None) -> Table:
     """
     if isinstance(data, Table):
         return data
-    static = data.static_covariates if hasattr(type(data), "static_covariates") else None
+    static = None
+    if hasattr(type(data), "static_covariates"):  # A Darts TimeSeries.
+        static, is_counted = data.static_covariates, data.has_range_index and layout.number_formats
+        data = as_frame(data).rename_axis("time") if is_counted else data
     if isinstance(data, pd.Series):  # Its name need not match: there is nothing to mix up.
         data = data.to_frame(layout.names[0]) if layout.names else data.to_frame()
     data = as_frame(data) if has_named_columns(data) else as_matrix(data)
@@ -126,7 +129,7 @@ def read_one(data: Any, layout: Layout, after: int | None = None) -> Table:
             f"X has {table.rows.width} features, but the detector is expecting "
             f"{len(layout.names)} features as input. Pass one column per training channel."
         )
-    if static is not None:  # A Darts TimeSeries brings them, for a Darts backbone.
+    if static is not None:
         table = replace(table, rows=replace(table.rows, covariates={"static": static}))
     return checked(table)
 

@@ -97,7 +97,6 @@ RECORDS = {
     "linear": _record(".backbones.linear:Linear", "context horizon weights"),
     "dlinear": _record(".backbones.dlinear:DLinear", "context horizon split head"),
     "module": _record(".backbones.module:Module", "context horizon network"),
-    "rescaled": _record(".backbones.base:Rescaled", "inner location scale"),
     "probe": _record(".backbones.probe:Probe", _PROBE),
     "pipeline_probe": _record("darts_fold.pipeline:PipelineProbe", _PROBE),
     "frequency": _record("darts_fold.frequency:Frequency", "step origin zone counts"),
@@ -177,18 +176,20 @@ RECORDS = {
     "episodes": _record(
         ".alarms.records:EPISODE",
         f"{_EPISODE} tally counted time lull quiet flaps base "
-        "distance quiet_distance latest pardon keeps_time",
+        "distance quiet_distance latest pardon keeps_time origin",
     ),
     "precedents": _record(
         ".alarms.records:PRECEDENT",
-        "kinds below above severity rows first time is_dismissed keeps_time",
+        "kinds below above severity rows first time is_dismissed keeps_time origin",
     ),
     "backgrounds": _record(".alarms.background:BACKGROUND", "bar peaks rows peak calm"),
     "incident": _record(
         ".alarms.incidents:Incident", "window causes echoes floor id raised outcome settled labels"
     ),
     "incidents": _record(".alarms.incidents:Incidents", "window lookahead recent alarms"),
-    "pace": _record(".alarms.pace:Pace", "spacing latest last_step run change is_silent"),
+    "pace": _record(
+        ".alarms.pace:Pace", "spacing latest last_step run change is_silent patience forgives"
+    ),
     "mute": _record(".alarms.muting:Mute", "start end channels"),
     "judged": _record(".alarms.judged:Judged", "first_row rows evidence off_pace"),
     "learner": _record(
@@ -209,7 +210,7 @@ RECORDS = {
     "arrival": _record("pyod_fold.monitoring.feed:Arrival", "rows labels instants"),
     "feed": _record(
         "pyod_fold.monitoring.feed:Feed",
-        "spacing skipped clock latest now seen held before_leap credit",
+        "spacing skipped clock latest now seen held before_leap credit previous last_late",
     ),
     "row_labels": _record("pyod_fold.monitoring.labels:Labels", "room older newest first_row"),
 }

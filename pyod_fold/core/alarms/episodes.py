@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.rows import Floats
-from ..expectation.evidence import Evidence, Kind
+from ..expectation.evidence import Evidence, Kind, severity_of
+from ..expectation.excuses import MODEST
 from ..expectation.memory import Record
 from ..kernels import compiled
 from .precedents import LARGER, is_excused, remember
 from .records import EPISODE, Mark, Outcome, Source
 
 _LULLS = (8, 1, 32, 32)  # The quiet rows that end an episode, by its source.
+_GLITCH_LULL = 2  # For one wild reading, which noise would not leave alone.
 _LONGEST_LULL = 64  # For one that keeps coming and going.
 _FAINT_GAP = 16  # The rows that faint evidence may take to build up again.
 _SETTLED = 32  # The rows after which an episode has shown its size.
@@ -48,8 +50,10 @@ class _Reading(NamedTuple):
     jump: float
     since: int
     marks: int
-    is_restless: bool
-    """Whether it is no fault, and yet too far out to show a recovery."""
+    band: float
+    """Its whole width."""
+    plain: float
+    """The plain evidence over its limit, for the source that goes by that."""
 
 
 @compiled
@@ -95,17 +99,33 @@ def scan(
                 unit * seen[Evidence.JUMP],
                 int(seen[Evidence.SINCE]),
                 int(marks[channel, row]),
-                facts.source == Source.PLAIN and seen[Evidence.PLAIN] > _RESTLESS,
+                unit * (seen[Evidence.HIGH] - seen[Evidence.LOW]),
+                seen[Evidence.PLAIN] * (facts.source == Source.PLAIN),
             )
             size = severity[channel, row]
-            band = unit * (seen[Evidence.HIGH] - seen[Evidence.LOW])
-            surges = facts.source == Source.PLAIN and size > 1 and _surges(episode, reading, band)
+            is_ruled_out = (
+                episode.is_open and episode.is_raised and _opposes(rules[channel], reading)
+            )
+            size *= not is_ruled_out
+            surges = facts.source == Source.PLAIN and size > 1 and _surges(episode, reading)
+            surges &= surge.is_open or reading.kind != Kind.STUCK
             if surges:
                 episode.last, episode.quiet, episode.quiet_distance = reading.row, 0, 0.0
-            for own, part in ((episode, -1.0 if surges else size), (surge, size * surges)):
+            # A reading may be no fault, and yet too far out to show a recovery.
+            is_restless = reading.plain > _RESTLESS and not is_ruled_out
+            for own, part, lingers in (
+                (episode, -1.0 if surges else size, is_restless),
+                (surge, size * surges, is_restless and not episode.is_open),
+            ):
                 if part < 0 or not (own.is_open or part > 1):
                     continue
-                if _follow(own, precedents[channel], rules[channel], reading, part, facts):
+                if not part:
+                    is_news = _rest(own, precedents[channel], reading, lingers, facts)
+                else:
+                    is_news = _follow(
+                        own, precedents[channel], rules[channel], reading, part, facts
+                    )
+                if is_news:
                     events = events if count < len(events) else np.concatenate((events, events))
                     own.known = reading.row
                     events[count], count = own, count + 1
@@ -113,11 +133,17 @@ def scan(
 
 
 @compiled
-def _surges(episode: Record, reading: _Reading, band: float) -> bool:
+def _opposes(rule: Record, reading: _Reading) -> bool:
+    return bool(rule.direction * reading.error < -reading.reach and reading.kind != Kind.NOISY)
+
+
+@compiled
+def _surges(episode: Record, reading: _Reading) -> bool:
     """Tell whether a reading is a new fault, which the alarm that is open must not swallow."""
     is_old = episode.is_open and episode.is_raised and reading.row - episode.start > _SETTLED
-    size = max(episode.below, episode.above, band / 2)
-    is_sudden = abs(reading.error - episode.latest) > band / 2
+    is_new_side = not (episode.above if reading.error > 0 else episode.below)
+    size = max(reading.band / 2, max(episode.below, episode.above) * (not is_new_side))
+    is_sudden = abs(reading.error - episode.latest) > reading.band / 2
     return bool(is_old and is_sudden and abs(reading.error) > _SURGE * size)
 
 
@@ -130,15 +156,11 @@ def _follow(
     severity: float,
     facts: Facts,
 ) -> bool:
-    """Take in one reading, and tell whether that is news."""
+    """Take in a faulty reading, and tell whether that is news."""
     begins, gap = not episode.is_open, reading.row - episode.last
     if begins:
         _begin(episode, reading, facts)
-    distance = abs(reading.error + reading.offset - episode.base)
-    episode.base -= reading.jump
-    if not severity:
-        return _rest(episode, precedents, reading, distance, facts)
-
+    distance = _distance(episode, reading)
     by_windows = facts.source >= Source.CAUSAL
     is_plain = reading.kind != Kind.NONE and reading.kind != Kind.MISSING
     kind = reading.kind if is_plain else Kind.PATTERN.value if by_windows else Kind.MISSING.value
@@ -163,6 +185,14 @@ def _follow(
 
 
 @compiled
+def _distance(episode: Record, reading: _Reading) -> float:
+    """Return a reading's distance from what was expected before the episode."""
+    distance = abs(reading.error + reading.offset - episode.base)
+    episode.base -= reading.jump
+    return distance
+
+
+@compiled
 def _begin(episode: Record, reading: _Reading, facts: Facts) -> None:
     gap = reading.row - episode.last
     episode.flaps = episode.flaps + 1 if gap < _LONGEST_LULL else 0
@@ -172,6 +202,7 @@ def _begin(episode: Record, reading: _Reading, facts: Facts) -> None:
     episode.is_open, episode.is_raised, episode.outcome = True, False, Outcome.ONGOING.value
     episode.first = episode.last = reading.row
     episode.time, episode.base, episode.latest = reading.time, reading.offset, reading.error
+    episode.origin = reading.offset
     episode.pardon, episode.quiet_distance, episode.keeps_time = 0.0, 0.0, False
     _start(episode, reading, 0)
 
@@ -225,16 +256,19 @@ def _add(episode: Record, reading: _Reading, severity: float, kind: int, distanc
 
 @compiled
 def _rest(
-    episode: Record, precedents: np.ndarray, reading: _Reading, distance: float, facts: Facts
+    episode: Record, precedents: np.ndarray, reading: _Reading, is_restless: bool, facts: Facts
 ) -> bool:
     """Take in a quiet reading, and tell whether it ends the episode."""
-    if reading.is_restless and reading.row - episode.last < _LONGEST_LULL:
+    distance = _distance(episode, reading)
+    if is_restless and reading.row - episode.last < _LONGEST_LULL:
         episode.distance += episode.quiet_distance + distance
         episode.quiet, episode.quiet_distance = 0, 0.0
         return False
     episode.quiet += 1
     episode.quiet_distance += distance
-    if episode.quiet < episode.lull:
+    is_glitch = episode.first == episode.last and episode.severity > severity_of(MODEST)
+    is_glitch &= facts.source == Source.PLAIN and not episode.flaps
+    if episode.quiet < (_GLITCH_LULL if is_glitch else episode.lull):
         return False
     rows = episode.last + 1 - episode.start
     if episode.kind == Kind.PATTERN:

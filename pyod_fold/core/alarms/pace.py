@@ -9,6 +9,7 @@ from ..data.rows import Floats, Ints, Mask, Rows
 from ..data.spacing import Spacing
 from ..expectation.evidence import Kind
 from .muting import Mute
+from .precedents import LARGER
 from .records import Episode, Outcome, Source
 
 EVERY_CHANNEL = -1
@@ -23,6 +24,8 @@ class Pace:
     """Times and steps are in ticks."""
 
     spacing: Spacing
+    patience: float
+    """The silence that raises an alarm, which rules and dismissals may have made longer."""
     latest: int | None = None
     """The time of the last row, or else from which the first is awaited."""
     last_step: float = 0.0
@@ -31,6 +34,8 @@ class Pace:
     change: Episode | None = None
     is_silent: bool = False
     """Whether rows have been found to have stopped."""
+    forgives: bool = False
+    """Whether that has been dismissed."""
 
     def advance(
         self, rows: Rows, first_row: int, mutes: list[Mute]
@@ -59,7 +64,10 @@ class Pace:
             if self._is_overdue(int(times[row] - elapsed[row]), int(times[row]), mutes):
                 resumed.add(row)
         for row in resumed:
-            news.append(_ended(_episode(first_row + row - 1, first_row + row), first_row + row))
+            silence = replace(_episode(first_row + row - 1, first_row + row), above=elapsed[row])
+            news.append(_ended(silence, first_row + row))
+        if self.forgives:
+            self.patience, self.forgives = max(self.patience, LARGER * elapsed[0]), False
         return pauses.steps[0], off_pace, news
 
     def check(self, time: int, seen: int, mutes: list[Mute]) -> Episode | None:
@@ -67,15 +75,23 @@ class Pace:
         self.latest = time if self.latest is None else self.latest
         if self.is_silent or not self._is_overdue(self.latest, time, mutes):
             return None
+        if self.spacing.may_be_summer_time(time - self.latest, time):
+            return None
         self.is_silent = True
         return replace(_episode(seen - 1, seen), last=seen - 1)
+
+    def dismiss(self, episode: Episode) -> None:
+        """Excuse silences like this one, once its length is known."""
+        if episode.channel == EVERY_CHANNEL:
+            self.patience = max(self.patience, LARGER * episode.above)
+            self.forgives |= episode.is_open and self.is_silent
 
     def _is_overdue(self, latest: int, time: int, mutes: list[Mute]) -> bool:
         # The wait for rows starts again after a mute of all channels.
         for mute in sorted(mutes, key=lambda mute: mute.start):
-            if mute.channels.all() and mute.start - latest <= self.spacing.silence:
+            if mute.channels.all() and mute.start - latest <= self.patience:
                 latest = max(latest, mute.end)
-        return time - latest > self.spacing.silence
+        return time - latest > self.patience
 
     def _differs(self, steps: Floats | int) -> Any:
         step = self.spacing.step

@@ -74,6 +74,7 @@ EPISODE = np.dtype(
         ("latest", "f8"),  # and a moving average of the error.
         ("pardon", "f8"),  # Once dismissed, its size then.
         ("keeps_time", "?"),  # Whether it came on a schedule.
+        ("origin", "f8"),  # How far the expected level had moved when it began.
     ]
 )
 PRECEDENT = np.dtype(
@@ -87,6 +88,7 @@ PRECEDENT = np.dtype(
         ("time", "f8"),
         ("is_dismissed", "?"),
         ("keeps_time", "?"),
+        ("origin", "f8"),
     ]
 )
 

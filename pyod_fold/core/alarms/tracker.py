@@ -55,7 +55,9 @@ class Tracker:
             scanner = Scanner.start(model, first, rules[first : first + model.channels], learns)
             watches.append(Watch.start(model, threshold, scanner))
         window, lookahead = max(m.window for m in models), max(m.lookahead for m in models)
-        return cls(watches, Incidents(window, lookahead), Pace(models[0].intake.spacing))
+        spacing, rows = models[0].intake.spacing, int(rules["min_rows"].min())
+        patience = max(spacing.silence, rows * spacing.step if rows else 0)
+        return cls(watches, Incidents(window, lookahead), Pace(spacing, patience))
 
     @property
     def hindsight(self) -> int:
@@ -103,6 +105,7 @@ class Tracker:
     def dismiss(self, incident: Incident) -> None:
         """Close an alarm as normal, and excuse its like from now on."""
         for episode in incident.causes.values():
+            self.pace.dismiss(episode)
             for watch in self.watches:
                 watch.scanner.dismiss(episode)
         incident.outcome = Outcome.DISMISSED.value

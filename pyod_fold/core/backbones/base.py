@@ -72,39 +72,6 @@ Trainer = Callable[[Training, int, int], Backbone]
 """Fits a backbone on the standardised training rows, given a suggested context and horizon."""
 
 
-@dataclass
-class Rescaled(Backbone):
-    """A backbone that was trained on standardised rows, for use in the user's units."""
-
-    inner: Backbone
-    location: Tensor
-    scale: Tensor
-
-    def __post_init__(self) -> None:
-        self.context, self.horizon = self.inner.context, self.inner.horizon
-
-    @property
-    def uncertainty(self) -> str | None:
-        """Where `variance` comes from, if the model has a source of its own."""
-        return self.inner.uncertainty
-
-    @property
-    def is_costly(self) -> bool:
-        """Whether passes are so slow that they must be rationed."""
-        return self.inner.is_costly
-
-    def forecast(self, contexts: Tensor, at: Windows) -> Tensor:
-        """Return the point forecast."""
-        return self.inner.forecast(self._standardised(contexts), at) * self.scale + self.location
-
-    def variance(self, contexts: Tensor, at: Windows, dropout: Dropout) -> Tensor:
-        """Return the forecast's variance."""
-        return self.inner.variance(self._standardised(contexts), at, dropout) * self.scale**2
-
-    def _standardised(self, contexts: Tensor) -> Tensor:
-        return ((contexts - self.location) / self.scale).float()
-
-
 def dropout_masks(shape: tuple[int, ...], rate: float, seed: int) -> Tensor:
     """Draw masks that keep the mean."""
     draws = torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float32)

@@ -58,6 +58,12 @@ class Rows:
         values, inputs = self.values[:, [number]], self.backbone_inputs
         return replace(self, values=values, inputs=inputs, forecasts=forecasts)
 
+    def given(self, covariates: Any, values: Floats | None = None) -> Self:
+        """Return these rows with covariates of the kinds that they lack, and perhaps new values."""
+        known = (covariates or {}) | self.covariates if self.covariates else covariates
+        values = self.values if values is None else values
+        return type(self)(values, self.times, self.clock, self.inputs, known, self.forecasts)
+
     def chunks(self, size: int) -> list[Self]:
         """Split into runs of `size` rows, without copying."""
         return [self[first : first + size] for first in range(0, len(self), size)]

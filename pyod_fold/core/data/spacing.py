@@ -78,11 +78,15 @@ class Spacing:
         shape = elapsed.shape
         pauses = Pauses(np.ones(shape, np.int64), np.zeros(shape, bool), np.zeros(shape, bool))
         if self.applies_to(clock):
-            hour = 3600 * clock.ticks * (clock.unit == "date" and clock.zone is None)
             limits = self.step, self.outage, self.silence
-            _judge_pauses(elapsed, times, hour, limits, self.is_even, *pauses)
+            _judge_pauses(elapsed, times, _hour(clock), limits, self.is_even, *pauses)
         pauses.steps[:, 0] *= ~begins
         return pauses
+
+    def may_be_summer_time(self, pause: float, time: int) -> bool:
+        """Tell whether a pause that goes on at this time may be only the clocks going forward."""
+        hour = _hour(self.clock or Clock())
+        return 0 < pause - hour <= 2 * self.step <= 2 * hour and _is_sunday_night(time, hour)
 
     def applies_to(self, clock: Clock) -> bool:
         """Tell whether times on this clock can be held against those of training."""
@@ -102,6 +106,17 @@ class Spacing:
         return round(duration.total_seconds() * self.clock.ticks)
 
 
+def _hour(clock: Clock) -> int:
+    """Return the ticks in an hour of local time, or 0 for a clock that never changes."""
+    return 3600 * clock.ticks * (clock.unit == "date" and clock.zone is None)
+
+
+@compiled
+def _is_sunday_night(time: int, hour: int) -> bool:
+    """Tell whether it is when local time skips an hour, as the clocks go forward."""
+    return int(time // hour - _FIRST_SUNDAY) % (7 * 24) <= 4
+
+
 @compiled
 def _judge_pauses(
     elapsed: Floats,
@@ -113,12 +128,10 @@ def _judge_pauses(
     breaks: Mask,
     silences: Mask,
 ) -> None:
-    """`hour` is the ticks in an hour of local time, or 0 for a clock that never changes."""
     step, outage, silence = limits
     for place, pause in np.ndenumerate(elapsed):
-        # Local time skips an hour, early on a Sunday, when the clocks go forward.
         if step <= hour and abs(pause - step - hour) < step / 2:
-            pause -= hour * (int(times[place] // hour - _FIRST_SUNDAY) % (7 * 24) <= 4)
+            pause -= hour * _is_sunday_night(int(times[place]), hour)
         breaks[place], silences[place] = pause > outage, pause > silence
         if is_even or pause > outage:
             steps[place] = min(max(np.rint(pause / step), 1), _MOST_STEPS)

@@ -89,8 +89,13 @@ def summarise(
                 explains or kind == Kind.STUCK or plain > MODEST or 0 < masked <= LAGS
             )
             if plain > 1:
-                size = np.log(plain) / (1 + masked / _NOVELTY)
-                out[Evidence.SEVERITY] = JUST_OVER + _STEEPNESS * size
+                out[Evidence.SEVERITY] = severity_of(plain, masked)
+
+
+@compiled
+def severity_of(plain: float, masked: float = 0.0) -> float:
+    """Return the risk, in thresholds, of evidence beyond its limit after `masked` such rows."""
+    return JUST_OVER + _STEEPNESS * np.log(plain) / (1 + masked / _NOVELTY)
 
 
 @compiled

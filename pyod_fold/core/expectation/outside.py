@@ -173,10 +173,8 @@ def _choose(
             explains = own[Found.EXPLAINS] > 0 and not is_honest
             if _is_believed(state, standing, own, other, reading, stuck):
                 health[Health.STUCK, channel, row] *= not state.is_foreseen
-                sees_faint = state.is_foreseen or (is_clear and standing >= Standing.EQUAL)
-                if sees_faint and not (state.is_foreseen or standing == Standing.BETTER):
-                    other[Found.NOISE] = own[Found.NOISE] * (_gap(own, other) < _APART)
-                _adopt(own, other, forecast, sees_faint)
+                _weigh_faint(own, other, standing, is_clear, state.is_foreseen)
+                _adopt(own, other, forecast)
             own[Found.EXPLAINS] = max(
                 own[Found.EXPLAINS], explains, misleads, is_failing and is_honest
             )
@@ -233,10 +231,25 @@ def _gap(own: Floats, other: Floats) -> float:
 
 
 @compiled
-def _adopt(own: Floats, other: Floats, forecast: float, sees_faint: bool) -> None:
-    if sees_faint or _gap(own, other) > _APART:
-        for signal in (Found.SHIFT.value, Found.NOISE.value, Found.SINCE.value):
-            own[signal] = other[signal] * sees_faint
+def _weigh_faint(
+    own: Floats, other: Floats, standing: int, is_clear: bool, is_foreseen: bool
+) -> None:
+    """Take its faint evidence where it leads, and else keep ours unless it speaks against that."""
+    half_agrees = 2 * max(abs(other[Found.SHIFT]), other[Found.NOISE]) > 1
+    keeps = _gap(own, other) < _APART and (half_agrees or standing == Standing.POORER)
+    for signal, least in (
+        (Found.SHIFT.value, Standing.EQUAL),
+        (Found.NOISE.value, Standing.BETTER),
+    ):
+        leads = is_foreseen or (is_clear and standing >= least)
+        own[signal] = other[signal] if leads else own[signal] * keeps
+        if leads and abs(own[signal]) > 1:
+            own[Found.SINCE] = other[Found.SINCE]
+    own[Found.SINCE] *= max(abs(own[Found.SHIFT]), own[Found.NOISE]) > 1
+
+
+@compiled
+def _adopt(own: Floats, other: Floats, forecast: float) -> None:
     for signal in (Found.SHARP.value, Found.MASKED.value, Found.EXPLAINS.value):
         own[signal] = other[signal]
     own[Found.VALUE] = forecast
