@@ -18,7 +18,7 @@ series = TimeSeries(hours, demand, components=["demand"])
 holidays = TimeSeries(hours, is_holiday.astype(float))
 
 model = LinearRegressionModel(lags=24, lags_future_covariates=(24, 1))
-scorer = FOLDScorer(backbone=model)
+scorer = FOLDScorer()
 pipeline = ForecastingAnomalyModel(model, scorer=scorer)
 pipeline.fit(series[: 70 * 24], future_covariates=holidays, allow_model_training=True)
 

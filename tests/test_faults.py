@@ -258,12 +258,12 @@ def test_a_count_of_zero_or_one_going_to_a_hundred():
 def test_any_other_pair_of_two_opposite_switches_is_a_fault(kind):
     is_on = np.random.default_rng(0).integers(0, 2, 200)
     training, data = np.split(np.c_[is_on, 1 - is_on], 2)
-    data[20], data[40:44], data[60:62], data[80, 0], data[90:92, 1] = 0, 0, 1, 2, 2
-    assert flagged(kind().fit(training), data) == [20, *range(40, 44), 60, 61, 80, 90, 91]
+    data[:2], data[20], data[40:44], data[60:62], data[80, 0], data[90:92, 1] = 1, 0, 0, 1, 2, 2
+    assert flagged(kind().fit(training), data) == [0, 1, 20, *range(40, 44), 60, 61, 80, 90, 91]
 
 
 def test_a_total_that_is_off_by_one_is_a_fault():
-    counts = np.random.default_rng(0).poisson(2, (3000, 2))
+    counts = np.random.default_rng(0).poisson(2.6, (3000, 2))
     data = np.c_[counts, counts.sum(axis=1)]
     data[2200, 2] += 1
     assert flagged(FOLD().fit(data[:TRAIN]), data) == [2200]

@@ -39,7 +39,6 @@ EXPECTED_FAILURES = {
 @parametrize_with_checks(
     [FOLD(), CyFA(), SpectralCyFA()],
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
-    xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -1,6 +1,7 @@
 """What the expectation makes of each reading."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,20 +31,23 @@ class Kind(IntEnum):
     PATTERN = 6
 
 
-class Evidence(IntEnum):
+class _Evidence(NamedTuple):
     """The signals on the second axis of (series, signals, channels, time)."""
 
-    VALUE = 0  # The expected value and its band, standardised.
-    LOW = 1
-    HIGH = 2
-    PLAIN = 3  # The strongest evidence that needs no later rows, over its limit.
-    SEVERITY = 4  # The risk that it gives, in thresholds, or 0 within the limit.
-    FIRM = 5  # 1 if it needs no windows to bear it out.
-    SINCE = 6  # For how many rows a faint fault has gone on, or 0.
-    KIND = 7
-    EXPLAINED = 8  # 1 where a window's surprise has a known cause, and so says nothing new.
-    OFFSET = 9  # How far adaptation has moved a steady channel's level.
-    JUMP = 10  # The error that the forecast gave way to in this row, or 0.
+    VALUE: int = 0  # The expected value and its band, standardised.
+    LOW: int = 1
+    HIGH: int = 2
+    PLAIN: int = 3  # The strongest evidence that needs no later rows, over its limit.
+    SEVERITY: int = 4  # The risk that it gives, in thresholds, or 0 within the limit.
+    FIRM: int = 5  # 1 if it needs no windows to bear it out.
+    SINCE: int = 6  # For how many rows a faint fault has gone on, or 0.
+    KIND: int = 7
+    EXPLAINED: int = 8  # 1 where a window's surprise has a known cause, and so says nothing new.
+    OFFSET: int = 9  # How far adaptation has moved a steady channel's level.
+    JUMP: int = 10  # The error that the forecast gave way to in this row, or 0.
+
+
+Evidence = _Evidence()  # Numba before 0.68 takes no IntEnum for an index.
 
 
 @compiled

@@ -70,7 +70,7 @@ def gives_way(
         return True
     # The memory may have started, or started again, on a wrong reading.
     is_home = abs(distance - state.offset - state.home) < abs(error) / 4
-    is_outvoted = state.masked >= state.trusted and state.trusted < LAGS
+    is_outvoted = state.masked >= state.trusted and state.trusted < LAGS and model.weights.any()
     return state.trusted > 0 and (is_outvoted or (is_home and state.age < LOCAL_SPAN))
 
 

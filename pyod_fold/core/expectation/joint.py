@@ -10,7 +10,6 @@ from ..data.rows import Floats, Ints, Mask
 from ..kernels import compiled
 from . import robust
 from .bands import let_jump
-from .excuses import MODEST
 from .filter import run_filter
 from .forecasters import Fitted, Sample, fit_forecasters
 from .records import Found, Given
@@ -57,6 +56,7 @@ class Joint:
         is_exact = _are_exact(_trusted(given, own.masked), channels, sources)
         inputs = _inputs(given, own.found, channels, sources, is_exact)
         joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
+        _forget_the_past(joint, inputs[Given.READING], drivers, is_exact)
         # Between channels that wander, relations drift too.
         for limit in ("shift_limits", "noise_limit"):
             joint.forecasters[limit][own.forecasters["wanders"][channels] & ~follows] = np.inf
@@ -85,7 +85,7 @@ class Joint:
         _add_drive(given, found, steps, self.sources, self.weights, before, own)
         joint = np.empty((len(Found), *own.shape[1:]))
         run_filter(own, steps, self._paired, states, adaptation, joint)
-        _merge(found, joint, own, self.channels, self.sources)
+        _merge(found, joint, own, self.channels, self.sources, self.is_exact)
 
     @cached_property
     def _paired(self) -> np.ndarray:
@@ -111,18 +111,20 @@ def _add_drive(
             )
             now[channel] = np.nan if is_masked else given[Given.READING, channel, row]
         for own in range(len(sources)):
-            drive = 0.0 if steps[row] == 1 else np.nan
+            drive = 0.0
             for place in range(count):
-                source = sources[own, place]
-                drive += (
-                    weights[own, place] * now[source] + weights[own, count + place] * before[source]
-                )
+                source, lagged = sources[own, place], weights[own, count + place]
+                drive += weights[own, place] * now[source]
+                if lagged != 0:
+                    drive += lagged * (before[source] if steps[row] == 1 else np.nan)
             inputs[Given.DRIVE, own, row] = drive
         before[:] = now
 
 
 @compiled
-def _merge(found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources: Ints) -> None:
+def _merge(
+    found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources: Ints, is_exact: Mask
+) -> None:
     """Take the joint forecast where it applies, and the stronger of each kind of evidence."""
     sizes = np.zeros(found.shape[1])
     for row in range(found.shape[2]):
@@ -136,7 +138,7 @@ def _merge(found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources
             # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
             for source in sources[own]:
                 is_mute |= sizes[source] > max(sizes[channel], 1)
-            if is_mute and abs(joint[Found.SHARP, own, row]) > MODEST:
+            if is_mute and is_exact[own]:  # Windows would blame it for the other's fault.
                 found[Found.EXPLAINS, channel, row] = 1
             for signal in range(0 if is_mute else len(found)):
                 mine = joint[signal, own, row]
@@ -174,6 +176,16 @@ def _are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
                 trust = (errors + 1e-9) ** -0.5
             is_exact[own] = np.mean(errors < 1e-3) > 1 - robust.MOST_FAULTY / 2
     return is_exact
+
+
+def _forget_the_past(joint: Fitted, readings: Floats, drivers: Floats, is_exact: Mask) -> None:
+    """Have exact relations go by one row alone, so that they hold from a series' first."""
+    models, weights, now = joint.forecasters, joint.driver_weights, drivers.shape[1] // 2
+    weights[is_exact, now:] = 0
+    drive = np.einsum("cs,csr->cr", weights[is_exact, :now], drivers[is_exact, :now])
+    models["level"][is_exact] = robust.median(readings[is_exact] - drive)
+    for name in ("weights", "intercept", "drift", "first_band"):
+        models[name][is_exact] = 0
 
 
 def _likeness(values: Floats, overlap: int) -> Floats:

@@ -175,9 +175,8 @@ def _choose(
                 health[Health.STUCK, channel, row] *= not state.is_foreseen
                 _weigh_faint(own, other, standing, is_clear, state.is_foreseen)
                 _adopt(own, other, forecast)
-            own[Found.EXPLAINS] = max(
-                own[Found.EXPLAINS], explains, misleads, is_failing and is_honest
-            )
+            if explains or misleads or (is_failing and is_honest):
+                own[Found.EXPLAINS] = 1
 
 
 @compiled
@@ -238,8 +237,8 @@ def _weigh_faint(
     half_agrees = 2 * max(abs(other[Found.SHIFT]), other[Found.NOISE]) > 1
     keeps = _gap(own, other) < _APART and (half_agrees or standing == Standing.POORER)
     for signal, least in (
-        (Found.SHIFT.value, Standing.EQUAL),
-        (Found.NOISE.value, Standing.BETTER),
+        (Found.SHIFT, Standing.EQUAL),
+        (Found.NOISE, Standing.BETTER),
     ):
         leads = is_foreseen or (is_clear and standing >= least)
         own[signal] = other[signal] if leads else own[signal] * keeps
@@ -250,7 +249,7 @@ def _weigh_faint(
 
 @compiled
 def _adopt(own: Floats, other: Floats, forecast: float) -> None:
-    for signal in (Found.SHARP.value, Found.MASKED.value, Found.EXPLAINS.value):
+    for signal in (Found.SHARP, Found.MASKED, Found.EXPLAINS):
         own[signal] = other[signal]
     own[Found.VALUE] = forecast
     own[Found.LOW] = min(other[Found.LOW], forecast)

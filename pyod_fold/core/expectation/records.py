@@ -1,6 +1,6 @@
 """What the filter knows of each channel, and what it remembers, as records that Numba can read."""
 
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,31 +79,37 @@ FILTER_STATE = np.dtype(
 )
 
 
-class Given(IntEnum):
+class _Given(NamedTuple):
     """The signals that the filter reads."""
 
-    READING = 0
-    PROFILE = 1  # NaN where it is unknown, which brings in the fallback forecaster.
-    ROUNDING = 2  # The standard deviation that rounding adds to the errors,
-    BLUR = 3  # and that with the doubt in the profile.
-    DRIVE = 4  # What other channels add to the forecast. NaN suspends judgement.
-    STUCK = 5  # The run of repeats, over its limit.
-    CHANGING = 6  # 1 while the channels that drive this one change mode.
+    READING: int = 0
+    PROFILE: int = 1  # NaN where it is unknown, which brings in the fallback forecaster.
+    ROUNDING: int = 2  # The standard deviation that rounding adds to the errors,
+    BLUR: int = 3  # and that with the doubt in the profile.
+    DRIVE: int = 4  # What other channels add to the forecast. NaN suspends judgement.
+    STUCK: int = 5  # The run of repeats, over its limit.
+    CHANGING: int = 6  # 1 while the channels that drive this one change mode.
 
 
-class Found(IntEnum):
+Given = _Given()
+
+
+class _Found(NamedTuple):
     """The signals that the filter writes."""
 
-    VALUE = 0
-    LOW = 1
-    HIGH = 2
-    SHARP = 3  # The error over the band, with its sign. Beyond 1 the reading is masked.
-    SHIFT = 4  # The faint evidence, over its limits.
-    NOISE = 5
-    ROUTINE = 6  # 1 for a jump that training showed to be normal.
-    ERROR = 7  # Its size, over the band around the forecast.
-    MASKED = 8  # For how many readings in a row.
-    EXPLAINS = 9  # 1 if it accounts for the surprise of the windows that hold it.
-    SINCE = 10  # For how many rows a faint fault has gone on, or 0.
-    OFFSET = 11  # How far adaptation has moved a steady channel's level.
-    JUMP = 12  # The error that the forecast gave way to in this row, or 0.
+    VALUE: int = 0
+    LOW: int = 1
+    HIGH: int = 2
+    SHARP: int = 3  # The error over the band, with its sign. Beyond 1 the reading is masked.
+    SHIFT: int = 4  # The faint evidence, over its limits.
+    NOISE: int = 5
+    ROUTINE: int = 6  # 1 for a jump that training showed to be normal.
+    ERROR: int = 7  # Its size, over the band around the forecast.
+    MASKED: int = 8  # For how many readings in a row.
+    EXPLAINS: int = 9  # 1 if it accounts for the surprise of the windows that hold it.
+    SINCE: int = 10  # For how many rows a faint fault has gone on, or 0.
+    OFFSET: int = 11  # How far adaptation has moved a steady channel's level.
+    JUMP: int = 12  # The error that the forecast gave way to in this row, or 0.
+
+
+Found = _Found()

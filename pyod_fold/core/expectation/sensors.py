@@ -1,7 +1,7 @@
 """What goes wrong with a sensor, whatever it measures: it sticks, or it falls silent."""
 
 import math
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,12 +42,15 @@ SENSOR_STATE = np.dtype(
 )
 
 
-class Health(IntEnum):
+class _Health(NamedTuple):
     """The signals that `watch_sensors` writes."""
 
-    STUCK = 0  # The run of repeats, over its limit.
-    SILENT = 1  # The run of missing readings, over its limit.
-    ROUNDING = 2  # Its step.
+    STUCK: int = 0  # The run of repeats, over its limit.
+    SILENT: int = 1  # The run of missing readings, over its limit.
+    ROUNDING: int = 2  # Its step.
+
+
+Health = _Health()
 
 
 def fit_sensors(values: Floats) -> np.ndarray:
