@@ -262,6 +262,12 @@ def test_any_other_pair_of_two_opposite_switches_is_a_fault(kind):
     assert flagged(kind().fit(training), data) == [0, 1, 20, *range(40, 44), 60, 61, 80, 90, 91]
 
 
+def test_rare_flags_that_came_together_in_training_may_come_apart():
+    sent = 1.0 * (np.random.default_rng(0).random(3000) < 0.02)
+    data = np.c_[sent, sent * (np.arange(3000) < TRAIN), steady()]
+    assert FOLD().fit(data[:TRAIN]).expected(data).high[1][TRAIN:].min() > 0.5
+
+
 def test_a_total_that_is_off_by_one_is_a_fault():
     counts = np.random.default_rng(0).poisson(2.6, (3000, 2))
     data = np.c_[counts, counts.sum(axis=1)]

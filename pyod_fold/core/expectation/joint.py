@@ -20,6 +20,7 @@ _WORTHWHILE = 0.8  # Of the root-mean-square error without them.
 _MOST_ROWS = 8192
 _SPAN = 8
 _EXACT_ROWS, _REWEIGHTINGS = 2048, 6
+_RARE = 0.15  # Of the rows.
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,10 @@ def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
 def _are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
     """Mark the channels whose moves are a linear function of their sources', bar a few faults."""
     moves, is_exact = np.diff(readings[:, -_EXACT_ROWS:]), np.zeros(len(channels), dtype=bool)
-    for own in np.flatnonzero((moves[channels] == 0).sum(1) >= robust.OFTEN):  # Those rounded.
+    is_rounded = (moves[channels] == 0).sum(1) >= robust.OFTEN
+    # Flags that are nearly always off agree in most rows whatever they mean.
+    is_varied = np.ptp(robust.quantiles(readings[channels], _RARE, 1 - _RARE), axis=0) > 0
+    for own in np.flatnonzero(is_rounded & is_varied):
         table = moves[[channels[own], *sources[own]]]
         table = table[:, np.abs(table[0] + 0 * table.sum(0)) > 0]
         if table.shape[1] >= robust.OFTEN:
@@ -174,7 +178,9 @@ def _are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
                 weights = np.linalg.lstsq((table[1:] * trust).T, table[0] * trust)[0]
                 errors = np.abs(1 - weights @ table[1:] / table[0])
                 trust = (errors + 1e-9) ** -0.5
-            is_exact[own] = np.mean(errors < 1e-3) > 1 - robust.MOST_FAULTY / 2
+            stray = np.abs(weights @ moves[sources[own]])[moves[channels[own]] == 0]
+            misses = np.sum(errors > 1e-3) + np.sum(stray > 1e-3 * np.abs(table[0]).min())
+            is_exact[own] = misses < robust.MOST_FAULTY / 2 * len(errors)
     return is_exact
 
 
