@@ -21,6 +21,7 @@ from pyod_fold.reading import Table
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
 
+from .covariates import extended
 from .monitor import ScorerMonitor
 from .series import Series, check_pairing, component, listed, to_tables
 
@@ -68,6 +69,10 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         inputs, detectors = self._inputs(series, pred_series, covariates), []
         recipes = self._recipes(self._names, self._in_pipeline)
         for column, (fitted, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
+            if fitted._archive:  # The kept rows that these carry on need their covariates too.
+                last, first = fitted._archive.series[-1], tables[0].rows
+                known = extended(last.covariates, first.covariates, len(last) + len(first))
+                tables[0] = replace(tables[0], rows=replace(first, covariates=known))
             detector = clone(fitted)  # So that a failure in one component changes none.
             vars(detector).update(vars(fitted))
             detectors.append(detector._partial_fit(tables, partial(recipes, detector, column)))
@@ -99,11 +104,14 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         data: Series | None = None,
         labels: Any = None,
         pred_series: Series | None = None,
+        **covariates: Any,
     ) -> Self:
         """Move the threshold without refitting, as `pyod_fold.base.Detector.set_threshold` does."""
         self._check_fit_called()
         inputs = (
-            [None] * len(self.detectors_) if data is None else self._inputs(data, pred_series, {})
+            [None] * len(self.detectors_)
+            if data is None
+            else self._inputs(data, pred_series, covariates)
         )
         for column, (detector, tables) in enumerate(zip(self.detectors_, inputs, strict=True)):
             marks = labels

@@ -86,6 +86,23 @@ def placed(
         yield run.which, Covariates(model, index, run.places + 1, given)
 
 
+def extended(
+    known: dict[str, Any] | None, given: dict[str, Any] | None, rows: int
+) -> dict[str, Any]:
+    """Return the covariates `given`, each after up to `rows` of the `known` ones before it."""
+    merged = (known or {}) | (given or {})
+    for kind in KINDS:
+        old, new = (known or {}).get(kind), merged.get(kind)
+        if not (isinstance(old, TimeSeries) and isinstance(new, TimeSeries)):
+            continue
+        is_alike = set(old.components) == set(new.components) and old.freq == new.freq
+        if is_alike and old.start_time() < new.start_time() <= old.end_time() + old.freq:
+            stop = int(old.time_index.searchsorted(new.start_time()))
+            earlier = old[max(0, stop - rows) : stop]
+            merged[kind] = earlier[list(new.components)].astype(new.dtype).append(new)
+    return merged
+
+
 def available(
     model: Any, kind: str, offered: dict[str, Any], recalls: bool, names: list[str] | None = None
 ) -> TimeSeries:

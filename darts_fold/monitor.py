@@ -1,6 +1,7 @@
 """Live alarms for a Darts scorer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from darts import TimeSeries
@@ -10,7 +11,10 @@ from pyod_fold.monitoring.fitted import Fitted
 from pyod_fold.monitoring.monitor import Monitor
 from pyod_fold.reading import Table
 
+from .covariates import extended
 from .series import check_pairing, to_tables
+
+_KEPT_COVARIATES = 8192  # Rows.
 
 
 class ScorerMonitor(Monitor):
@@ -35,7 +39,13 @@ class ScorerMonitor(Monitor):
         check_pairing(self._in_pipeline, pred_series)
         if isinstance(rows, TimeSeries):
             names = list(map(str, self._fitted.layout.names))
-            (rows,) = to_tables(rows, pred_series, names, covariates)
-        elif pred_series is not None or covariates:
+            (table,) = to_tables(rows, pred_series, names, covariates)
+            with self._lock:
+                # Windows and contexts reach back beyond the rows of one update.
+                known = extended(self.covariates, table.rows.covariates, _KEPT_COVARIATES)
+                alarms = super().update(replace(table, rows=replace(table.rows, covariates=known)))
+                self.covariates = known
+            return alarms
+        if pred_series is not None or covariates:
             raise TypeError("With pred_series or covariates, give the rows as a TimeSeries too.")
         return super().update(rows)

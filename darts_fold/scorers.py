@@ -9,17 +9,13 @@ from pyod_fold.core.backbones.base import Trainer
 from pyod_fold.core.backbones.linear import Linear
 from pyod_fold.core.backbones.probe import Pretrained, Probe
 from pyod_fold.core.recipes.base import Recipe
+from pyod_fold.hosts import is_darts
 from pyod_fold.reading import Table
 
 from .base import Recipes, Scorer, sized
 from .covariates import MissingCovariatesError
+from .inspection import check_usable, context_of, is_fitted
 from .pipeline import PipelineProbe, actuals
-
-_UNPROBED = (
-    "An anomaly model keeps its covariates from its scorers, so the backbone cannot be run. The "
-    "model's forecasts are still what is expected, but sensitivity comes from the linear backbone. "
-    "Give FOLDScorer covariates={'past': ..., 'future': ...}, or no backbone."
-)
 
 
 class FOLDScorer(Scorer):
@@ -88,11 +84,27 @@ def _backbone(
         rows = replace(table.rows, values=values, inputs=None, forecasts=None)
         return replace(table, rows=rows, layout=replace(table.layout, names=list(names)))
 
+    rows = max(len(table.rows) for table in tables)
+    if in_pipeline and is_darts(model := detector.backbone):
+        check_usable(model)
+        if is_fitted(model) and rows < 2 * context_of(model):
+            return _unprobed(
+                f"Only {rows} rows have a forecast, under two of the backbone's contexts",
+                "more rows",
+            )
     try:
         # A pipeline moves on to other covariates without telling its scorers.
         return detector._backbone(list(map(whole, tables)), recalls_covariates=not in_pipeline)
     except MissingCovariatesError:
         if not in_pipeline:
             raise
-        warnings.warn(_UNPROBED, stacklevel=2)
-        return Linear.fit
+        return _unprobed("An anomaly model keeps its covariates from its scorers", "covariates=")
+
+
+def _unprobed(cause: str, remedy: str) -> Trainer:
+    warnings.warn(
+        f"{cause}. The model's forecasts are still what is expected, but sensitivity comes from "
+        f"the linear backbone. Give FOLDScorer {remedy}, or no backbone.",
+        stacklevel=2,
+    )
+    return Linear.fit

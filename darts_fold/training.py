@@ -74,7 +74,10 @@ def train(
     pieces = [each for each in pieces if len(each.target) >= shortest]
     arguments = _with_validation(pieces, shortest) if _validates(fresh) else _arguments(pieces)
     with isolated(training.seed), torch.enable_grad():
-        fresh.fit(**arguments, verbose=training.verbose and not is_foundation(fresh))
+        # None leaves it to the model's own settings.
+        fresh.fit(
+            **arguments, verbose=None if training.verbose and not is_foundation(fresh) else False
+        )
 
     # Darts would recall what it was given: a cut of the covariates, on an index of ours.
     for kind, series in sources.items():

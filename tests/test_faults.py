@@ -268,6 +268,18 @@ def test_rare_flags_that_came_together_in_training_may_come_apart():
     assert FOLD().fit(data[:TRAIN]).expected(data).high[1][TRAIN:].min() > 0.5
 
 
+def test_a_forecast_from_other_channels_cannot_run_away():
+    rng, rows = np.random.default_rng(0), np.arange(3000)
+    firsts = rng.choice(2990, 25, replace=False)
+    offers = 4.0 * np.isin(rows, firsts[:, None] + np.arange(6))
+    sales = [2 * np.sin(rows * np.pi / 12 + k) + offers + rng.normal(0, 0.2, 3000) for k in (0, 1)]
+    data = pd.DataFrame(np.transpose(sales), hours(18)[:3000])
+    data.iloc[2500:2560, 1] += 8
+    detector = FOLD().fit(data[:2000])
+    assert detector.expected(data).value.abs().max().max() < 100
+    assert not detector.predict(data)[2600:].any()
+
+
 def test_a_total_that_is_off_by_one_is_a_fault():
     counts = np.random.default_rng(0).poisson(2.6, (3000, 2))
     data = np.c_[counts, counts.sum(axis=1)]

@@ -95,8 +95,9 @@ def test_a_foreseen_jump_is_excused_and_faults_leave_no_echo(use):
     [
         lambda: models.RandomForestModel(12, n_estimators=8, random_state=0),
         lambda: models.SKLearnModel(12, model=KNeighborsRegressor(1)),
+        lambda: models.SKLearnModel(12, model=KNeighborsRegressor(2)),
     ],
-    ids=["forest", "nearest neighbour"],
+    ids=["forest", "nearest neighbour", "two neighbours"],
 )
 def test_a_model_that_memorises_its_training_rows_flags_no_others(use, growth, make):
     scorer, score = use(make(), demand(growth * np.arange(ROWS)))
@@ -169,3 +170,45 @@ def test_components_scored_apart_reach_the_backbone_in_its_own_order():
     scorer = FOLDScorer(model, component_wise=True).fit(series[["price", "demand"]][:TRAIN])
     wanted = model.predict(1, series[:-1]).to_dataframe()
     assert_allclose(scorer.expected(series).value[-1:][list(wanted)], wanted, rtol=1e-5)
+
+
+def test_a_fault_echoes_neither_in_another_component_nor_after_its_end():
+    noise = np.random.default_rng(0).normal(0, 0.1, (ROWS, 2))
+    data = pd.DataFrame(np.sin(np.arange(ROWS) * np.pi / 12)[:, None] + noise, TIMES)
+    data.iloc[1700, 1] += 10
+    data.iloc[2400:2440, 1] += 8
+    detector = FOLD(models.LinearRegressionModel(24)).fit(data[:TRAIN])
+    assert np.flatnonzero(detector.predict(data)).tolist() == [1700, *range(2400, 2440)]
+    assert detector.alarms(data).channels.tolist() == [[1], [1]]
+
+
+def test_gaps_hide_no_fault_that_only_the_backbone_sees():
+    heat, weather, labels = heat_demand(3000)
+    model = models.LinearRegressionModel(lags_future_covariates=(6, 1))
+    detector = FOLD(model, covariates={"future": TimeSeries.from_dataframe(weather)})
+    gaps = np.random.default_rng(0).random(len(heat)) < 0.03
+    assert detector.fit(heat[:1500]).predict(heat.mask(gaps))[labels & ~gaps].mean() > 0.9
+
+
+def test_covariates_may_come_a_stretch_at_a_time():
+    series = demand(60 * HOLIDAYS.values()[:, 0])
+    model = models.LinearRegressionModel(24, lags_future_covariates=(24, 1))
+    scorer = FOLDScorer(model).fit(series[:TRAIN], future_covariates=HOLIDAYS[:TRAIN])
+    monitor = scorer.monitor(series[:TRAIN], future_covariates=HOLIDAYS[:TRAIN])
+    for first in range(TRAIN, 2200, 100):
+        monitor.update(series[first : first + 100], future_covariates=HOLIDAYS[first : first + 100])
+    assert monitor.alarms.raised_at.tolist() == [TIMES[2000]]
+
+    whole = FOLDScorer(model).fit(series[:1900], future_covariates=HOLIDAYS)
+    scorer.partial_fit(series[TRAIN:1900], future_covariates=HOLIDAYS[TRAIN:1900])
+    for each in (whole, scorer):
+        each.set_threshold(false_alarms=0.01, data=series[:1900], future_covariates=HOLIDAYS)
+    assert scorer.threshold_ == pytest.approx(whole.threshold_)
+
+
+def test_a_pipeline_whose_context_takes_up_most_of_the_rows():
+    series, model = demand()[1700:2020], models.LinearRegressionModel(168).fit(demand()[:TRAIN])
+    pipeline = ForecastingAnomalyModel(model, scorer := FOLDScorer(model))
+    with pytest.warns(UserWarning, match="Only 152 rows have a forecast"):
+        pipeline.fit(series)
+    assert flagged(scorer, pipeline.score(series)) == [2000]

@@ -158,7 +158,8 @@ RECORDS = {
         "quiet is_gross wear unneeded",
     ),
     "outside_states": _record(
-        ".expectation.outside:OUTSIDE_STATE", "is_foreseen shaken echoing side peak excess"
+        ".expectation.outside:OUTSIDE_STATE",
+        "is_foreseen shaken echoing side we_objected peak excess",
     ),
     "expectation_state": _record(
         ".expectation.model:ExpectationState",

@@ -60,7 +60,11 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     sharp = (far if abs(far) > abs(sharp) else sharp) / (TRUST if state.masked else 1.0)
     if abs(sharp) > 1 and not is_stuck:
         reach = band.over if distance > 0 else band.under
-        if excuses.gives_way(model, state, error, distance, reach, adaptation):
+        # Other channels keep driving a masked forecast, which can take it beyond all readings.
+        has_run_away = drive != 0 and abs(band.value - band.centre) > max(model.widest, abs(away))
+        if (has_run_away and state.masked) or excuses.gives_way(
+            model, state, error, distance, reach, adaptation
+        ):
             sharp, deviations, restarts = 0.0, 0.0, True
 
     shift, noise, since, jump = 0.0, 0.0, 0, 0.0

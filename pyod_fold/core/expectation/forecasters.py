@@ -180,9 +180,12 @@ def _follows_readings(sample: Sample, masked: Mask) -> Mask:
     unsettled = starting | changing | robust.after(changing, LAGS // 2 - 1)
     follows = (sample.steps == 1) & ~(absent | robust.after(absent | masked, 1) | unsettled)
     # In a smooth signal, a gap spoils every forecast whose lags span it.
-    unbroken = follows & ~robust.after(absent | (sample.steps > 1), LAGS)
-    can_spare = 2 * unbroken.sum(1, keepdims=True) > follows.sum(1, keepdims=True)
-    follows = np.where(can_spare, unbroken, follows)
+    if (gaps := absent | (sample.steps > 1)).any():
+        slopes, unbroken = np.diff(sample.readings), follows & ~robust.after(gaps, LAGS)
+        is_smooth = robust.spread(np.diff(slopes)) < robust.spread(slopes)
+        follows = np.where(
+            (is_smooth & (2 * unbroken.sum(1) > follows.sum(1)))[:, None], unbroken, follows
+        )
     # A channel that is read less often than the rows come has only its last reading to go by.
     is_sparse = 4 * follows.sum(1, keepdims=True) < (~absent).sum(1, keepdims=True)
     return np.where(is_sparse, ~absent & (sample.steps > 0), follows)

@@ -16,14 +16,14 @@ from . import robust
 from .filter import run_filter
 from .forecasters import Fitted, Sample, fit_forecasters
 from .memory import Record
-from .records import Found, Given
+from .records import LAGS, Found, Given
 from .sensors import Health
 
 _ECHOING = 512  # The rows for which a fault may stay in a model's context.
 _REBOUND = 64  # The first of them, in which an error the other way is put down to the fault.
 _APART = 0.25  # Of our band's width. Forecasts this far apart differ by more than our errors do.
-_CLEARLY = 1.25  # The ratio of two forecasts' errors from which one is the better.
-_FAILING = 1.5  # Times the ratio in training.
+_MODEST = 0.6, 0.85  # Of our error: a lead that is no clear one.
+_POORER = 1.25  # Times our error.
 _RECENT = 32  # Rows.
 _OVERFITTED = 1.2  # The slope of our errors on its errors. See `_unseen_errors`.
 _EXACT = 0.01  # Of our error.
@@ -45,6 +45,7 @@ OUTSIDE_STATE = np.dtype(
         ("shaken", "i8"),  # Rows for which a fault may yet flare up again,
         ("echoing", "i8"),  # and for which it may spoil the outside forecast.
         ("side", "i8"),  # That of a fault which the outside forecast has seen in every row, or 0.
+        ("we_objected", "?"),  # To the last reading.
         ("peak", "f8"),  # Its largest error in the last fault.
         ("excess", "f8"),  # The moving average of its errors less those tolerated, over our band.
     ]
@@ -69,19 +70,24 @@ class Outside:
         theirs = readings - forecasts
         ours = np.where(own.masked | np.isnan(theirs), np.nan, readings - own.found[Found.VALUE])
         memorised, unseen = _unseen_errors(ours, theirs)
-        honest = np.where(memorised[:, None] & ~np.isnan(ours), readings - unseen, forecasts)
-        fitted = fit_forecasters(
-            Sample.of(_about(honest, sample.given), sample.steps, sample.rarity)
-        )
-        ratios = robust.spread(readings - honest) / (robust.spread(ours) + 1e-30)
+        usual = robust.spread(ours) + 1e-30
+        # A modest lead is what overfitting gives too, and a few forecasts show nothing.
+        is_modest = np.digitize(robust.spread(theirs) / usual, _MODEST) == 1
+        are_few = robust.count(theirs) < np.maximum(_RECENT, robust.count(readings) / 2)
+        unseen[is_modest | are_few] = _NEW_ROWS * ours[is_modest | are_few]
+        doubted = memorised | is_modest | are_few
+
+        honest = np.where(doubted[:, None] & ~np.isnan(ours), readings - unseen, forecasts)
+        about = Sample.of(_about(honest, sample.given), sample.steps, sample.rarity)
+        fitted, ratios = fit_forecasters(about), robust.spread(readings - honest) / usual
         standings = np.select(
-            [_CLEARLY * ratios < 1, (ratios < _CLEARLY) & ~memorised],
+            [ratios < _MODEST[0], ((ratios < _POORER) | is_modest) & ~(memorised | are_few)],
             [Standing.BETTER, Standing.EQUAL],
             Standing.POORER,
         )
-        tolerances = np.maximum(_FAILING * ratios, 1 / _CLEARLY)
+        tolerances = np.maximum(_POORER * ratios, _MODEST[1])
         forecasters = np.stack([fitted.forecasters] * 2, 1)
-        return cls(forecasters, standings, tolerances, not memorised.any())
+        return cls(forecasters, standings, tolerances, not doubted.any())
 
     def weigh(
         self,
@@ -154,16 +160,19 @@ def _choose(
     tolerances: Floats,
     is_honest: bool,
 ) -> None:
-    for channel, state in enumerate(states):
-        for row, reading in enumerate(about[Given.READING, channel]):
+    for row in range(len(steps)):
+        _spread_echoes(states)
+        for channel, state in enumerate(states):
             own, other = found[:, channel, row], theirs[:, channel, row]
+            reading = about[Given.READING, channel, row]
             forecast, standing = about[Given.PROFILE, channel, row], standings[channel]
             stuck = health[Health.STUCK, channel, row]
             if steps[row] == 0:
                 state.is_foreseen, state.excess = False, 0.0
                 state.shaken = state.echoing = state.side = 0
             if steps[row] > 1 or (np.isnan(reading) and not np.isnan(forecast)):
-                state.echoing, state.side, state.peak = _ECHOING, 0, 0.0
+                # A filled gap misleads less than a fault does, unless it is long.
+                state.echoing = min(state.echoing + LAGS * max(steps[row] - 1, 1), _ECHOING - 1)
             is_clear = not state.echoing
             is_failing = _fails(state, own, other, reading, tolerances[channel])
             standing = Standing.POORER.value if is_failing else standing
@@ -177,6 +186,17 @@ def _choose(
                 _adopt(own, other, forecast)
             if explains or misleads or (is_failing and is_honest):
                 own[Found.EXPLAINS] = 1
+
+
+@compiled
+def _spread_echoes(states: np.ndarray) -> None:
+    """Let the last row's fault echo in every channel, since a model reads them all."""
+    has_fault = False
+    for state in states:
+        has_fault |= state.echoing == _ECHOING
+    for state in states:
+        if has_fault and state.echoing < _ECHOING:
+            state.echoing = _ECHOING - 1
 
 
 @compiled
@@ -206,6 +226,8 @@ def _is_believed(
     state.is_foreseen = we_object and (state.is_foreseen or begins)
 
     side = int(np.sign(error)) * they_object
+    state.side *= we_object or not state.we_objected  # A fault that we saw ends when we see it end.
+    state.we_objected = we_object
     is_clear = not state.echoing and standing >= Standing.EQUAL
     is_rebound = -1 < error / state.peak < 0 and state.echoing > _ECHOING - _REBOUND
     is_finer = standing == Standing.BETTER and _gap(own, other) < _APART and not is_rebound
