@@ -53,6 +53,15 @@ def contaminated(rows: int, share: float, seed: int = 0) -> Floats:
     return values
 
 
+def mackey_glass(rows: int, delay: int = 18) -> Floats:
+    """Return a chaotic solution of Mackey and Glass's delay equation, in steps of one."""
+    values = [0.9] * (delay + 1)
+    for _ in range(rows + 500):
+        past = values[-1 - delay]
+        values.append(0.9 * values[-1] + 0.25 * past / (1 + past**10))
+    return np.array(values[-rows:])
+
+
 def heat_demand(rows: int, seed: int = 0) -> tuple[pd.Series, pd.DataFrame, NDArray[np.bool_]]:
     """Return a district's hourly demand for heat, the weather that drives it, and its faults.
 

@@ -28,7 +28,7 @@ class FOLD(Detector):
 
     After Jhin and Park, "Point-wise Anomaly Detection via Fold-bifurcation ODE" (ICLR 2026), with
     the stress terms that measure best. `FOLD.paper()` is the published recipe. It is weakest on
-    chaotic signals, and where labelled anomalies look like rare normal behaviour.
+    human gait, and where labelled anomalies look like rare normal behaviour.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ _DETECTORS = {
         "Fold-bifurcation ODE detector",
         "Any time series, with one channel or many",
         "Forecast sensitivity and analogs at many time scales",
-        "Weak on chaotic signals",
+        "Weak on human gait",
     ),
     "CyFA": (
         "Cycle Feature Alignment",

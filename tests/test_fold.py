@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from torch import nn
 
-from benchmarks.synthetic import drifting, waves
+from benchmarks.synthetic import drifting, mackey_glass, waves
 from pyod_fold import FOLD
 from pyod_fold.core.data.rows import Rows
 from pyod_fold.core.data.windows import Windows
@@ -151,3 +151,22 @@ def test_the_equation_finds_a_faint_drift_sooner():
         return np.argmax(np.r_[scores[1000:] > highest, True])
 
     assert delay(FOLD()) < 0.8 * delay(FOLD(alpha=0))
+
+
+def test_a_seamless_cut_in_a_chaotic_signal_is_found_live_and_in_a_batch():
+    signal = mackey_glass(32_000, 22) + np.random.default_rng(0).normal(0, 0.002, 32_000)
+    ends = np.lib.stride_tricks.sliding_window_view(signal, 3)
+    resumes = 30_100 + np.abs(ends[30_100:30_500] - ends[30_000]).max(axis=1).argmin()
+    whole = np.c_[np.r_[signal[:30_000], signal[resumes:]][:31_000], waves(31_000)]
+    training, data = whole[:24_000], whole[28_000:]
+    detector = pickle.loads(pickle.dumps(FOLD().fit(training)))
+    scores = detector.decision_function(data)
+    flagged = np.flatnonzero(scores > detector.threshold_)
+    assert 1950 < flagged.min() < flagged.max() < 2080
+    assert not FOLD(sensitivity_weight=0).fit(training).predict(data).any()
+
+    stream = detector.stream()
+    live = np.hstack([*map(stream.update, np.array_split(data, 37)), stream.flush()])
+    assert_allclose(live, scores, atol=1e-3 * detector.threshold_)
+    both = detector.decision_function([data[1800:2300], data[:100]])
+    assert_allclose(both[:500], detector.decision_function(data[1800:2300]), atol=1e-4)

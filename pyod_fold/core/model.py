@@ -16,7 +16,8 @@ from .stress.term import FittedTerm
 
 _CHUNK_VALUES = 1 << 17
 _SHORTEST_CHUNK = 2048
-_LONGEST_INTERVAL = 48
+_INTERVALS = 16, 48
+_ROWS_PER_CHANNEL = 4
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,10 @@ class Model:
 
     @cached_property
     def interval(self) -> int:
-        """The rows between two looks at the windows for alarms. Each look has a fixed cost."""
+        """The rows between two looks at the windows for alarms. A look costs many rows' work."""
+        affordable = int(np.clip(_ROWS_PER_CHANNEL * self.channels, *_INTERVALS))
         waits = (max(1, self.window // 4), self.lookahead + 1) if self.terms else ()
-        return min([_LONGEST_INTERVAL, *waits])
+        return min([affordable, *waits])
 
     @property
     def device(self) -> torch.device:

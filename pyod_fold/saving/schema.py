@@ -113,6 +113,10 @@ RECORDS = {
         ".views.masking:Masking",
         "probe first patch distance sensitivity_weight uncertainty_weight dropout",
     ),
+    "basis": _record(".backbones.kernel:Basis", "projection centres"),
+    "forecast_error": _record(
+        ".views.dynamics:ForecastError", "channels context basis weights whitening cross_fit"
+    ),
     "level": _record(".views.level:Level", "steady"),
     "relation": _record(".views.relation:Relation", "location weights kinds lag ignores_offset"),
     "exclusion_zones": _record(

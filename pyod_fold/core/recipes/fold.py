@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 from ..backbones.base import Dropout
 from ..backbones.linear import Linear
+from ..backbones.probe import Probe
 from ..stress.term import Grid, Term, Weight
 from ..training import Training
 from ..views.analogs import FeatureDistance, ShapeDistance, whole_segments
+from ..views.dynamics import nonlinear_terms
 from ..views.level import level_terms
 from ..views.relation import relation_terms
 from ..views.sensitivity import LinearSensitivity, Sensitivity
@@ -26,6 +28,8 @@ class FoldDefaults:
     features: float = 1.0
     level: float = 0.4
     relation: float = 1.0
+    nonlinear: float = 30.0
+    """Where it has full skill, it outweighs all the others together."""
     level_drive: float = 25.0
     """A drift is too faint to count at once, and shows only as it builds up."""
     longest_window: int = 512
@@ -51,25 +55,28 @@ class FoldRecipe(FoldParameters):
 
     def terms(self, training: Training, window: int) -> list[Term]:
         """Fit the backbone and the views, with weights that add up to 1."""
-        terms = [*self._backbone_terms(training, window), *self._analog_terms(training, window)]
+        context = min(self.defaults.context, window // 2)
+        probe = self.probe(training, context)
+        terms = [
+            *self._backbone_terms(training, probe, context),
+            *self._analog_terms(training, window),
+        ]
         total = sum(term.weight.present for term in terms)
         # Not every series has relations, so they come on top and leave the rest as it is.
         if weight := self.uncertainty_weight * self.defaults.relation:
             terms += relation_terms(training, window, weight)
+        if isinstance(probe.backbone, Linear) and self.sensitivity_weight:  # As does this.
+            weight = self.sensitivity_weight * self.defaults.nonlinear
+            terms += nonlinear_terms(training, probe.backbone, window, weight)
         return [
             replace(term, weight=replace(term.weight, present=term.weight.present / total))
             for term in terms
             if term.weight.present
         ]
 
-    def _backbone_terms(self, training: Training, window: int) -> Iterator[Term]:
-        defaults = self.defaults
-        context = min(defaults.context, window // 2)
-        probe, weight = (
-            self.probe(training, context),
-            self.sensitivity_weight * defaults.sensitivity,
-        )
-        backbone = probe.backbone
+    def _backbone_terms(self, training: Training, probe: Probe, context: int) -> Iterator[Term]:
+        defaults, backbone = self.defaults, probe.backbone
+        weight = self.sensitivity_weight * defaults.sensitivity
         if isinstance(backbone, Linear):
             patches = [patch for patch in defaults.patches if patch <= backbone.horizon]
             yield from (_linear_term(backbone, patch, weight / len(patches)) for patch in patches)
