@@ -13,7 +13,6 @@ from darts.ad.scorers.scorers import FittableAnomalyScorer
 from sklearn.base import clone
 
 from pyod_fold.base import Detector
-from pyod_fold.core.fit import SHORTEST_WINDOW
 from pyod_fold.core.recipes.base import Recipe
 from pyod_fold.monitoring.fitted import Fitted
 from pyod_fold.monitoring.report import Expected, Report, alarms_in, joined
@@ -21,9 +20,10 @@ from pyod_fold.reading import Table
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
 
+from .arguments import covariates_and_rules, sized
 from .covariates import extended
 from .monitor import ScorerMonitor
-from .series import Series, check_pairing, component, listed, to_tables
+from .series import Series, by_detector, check_pairing, listed, to_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -146,7 +146,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
 
         The options are its rules, and covariates.
         """
-        covariates, rules = _covariates_and_rules(options)
+        covariates, rules = covariates_and_rules(options)
         tables = self._read(series, pred_series, covariates)
         frames = [alarms_in(table, self._fitted(), rules) for table in tables]
         return frames[0] if isinstance(series, TimeSeries) else joined(frames)
@@ -157,7 +157,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         """Draw one series with its risk, the threshold and the alarms."""
         from pyod_fold.monitoring.plots import plot_report
 
-        covariates, rules = _covariates_and_rules(options)
+        covariates, rules = covariates_and_rules(options)
         (table,) = self._read([series], pred_series, covariates)
         return plot_report(Report.with_alarms(table, self._fitted(), rules))
 
@@ -172,7 +172,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
 
         `pred_series` is the history's. The options are the rules, and covariates.
         """
-        fitted, (covariates, rules) = self._fitted(), _covariates_and_rules(options)
+        fitted, (covariates, rules) = self._fitted(), covariates_and_rules(options)
         if isinstance(history, TimeSeries) or (history is not None and self._in_pipeline):
             history = self._read(history, pred_series, covariates)[-1]
         given = {name.removesuffix("_covariates"): each for name, each in covariates.items()}
@@ -215,7 +215,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
 
     def _fit(self, series: Series, predictions: Series | None, covariates: dict[str, Any]) -> Self:
         names = list(listed(series)[0].components)
-        inputs = _split(to_tables(series, predictions, names, covariates), self.component_wise)
+        inputs = by_detector(to_tables(series, predictions, names, covariates), self.component_wise)
         in_pipeline, detectors = predictions is not None, [clone(self.detector) for _ in inputs]
         recipes = self._recipes(names, in_pipeline)
         for column, (detector, tables) in enumerate(zip(detectors, inputs, strict=True)):
@@ -270,7 +270,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
     def _inputs(
         self, series: Series, predictions: Series | None, covariates: dict[str, Any]
     ) -> list[Any]:
-        return _split(self._read(series, predictions, covariates), not self.is_univariate)
+        return by_detector(self._read(series, predictions, covariates), not self.is_univariate)
 
     def _fit_core(self, series: Sequence[TimeSeries]) -> None:
         self.fit(series)
@@ -293,26 +293,3 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         attributes = unpack(state)
         Scorer.__init__(self, attributes["detector"], attributes["component_wise"])
         self.__dict__.update(attributes)
-
-
-def sized(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Take Darts' `window` for `window_size`. One too short to hold a shape leaves it automatic."""
-    if "window" not in parameters:
-        return parameters
-    if "window_size" in parameters:
-        raise ValueError("window and window_size mean the same. Give only one.")
-    others = dict(parameters)
-    window = others.pop("window")
-    return others | {"window_size": "auto" if window in range(1, SHORTEST_WINDOW) else window}
-
-
-def _split(tables: list[Table], by_component: bool) -> list[list[Table]]:
-    """Return each detector's tables."""
-    if not by_component:
-        return [tables]
-    return [[component(t, column) for t in tables] for column in range(tables[0].rows.width)]
-
-
-def _covariates_and_rules(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    covariates = {name: value for name, value in options.items() if name.endswith("_covariates")}
-    return covariates, {name: value for name, value in options.items() if name not in covariates}

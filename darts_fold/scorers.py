@@ -12,7 +12,8 @@ from pyod_fold.core.recipes.base import Recipe
 from pyod_fold.hosts import is_darts
 from pyod_fold.reading import Table
 
-from .base import Recipes, Scorer, sized
+from .arguments import sized
+from .base import Recipes, Scorer
 from .covariates import MissingCovariatesError
 from .inspection import check_usable, context_of, is_fitted
 from .pipeline import PipelineProbe, actuals

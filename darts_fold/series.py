@@ -56,7 +56,14 @@ def with_their_index(several: Sequence[Any]) -> list[Any]:
     return [to_table(first, None, list(first.components), {}), *several[1:]]
 
 
-def component(table: Table, column: int) -> Table:
+def by_detector(tables: list[Table], by_component: bool) -> list[list[Table]]:
+    """Return each detector's tables."""
+    if not by_component:
+        return [tables]
+    return [[_component(t, column) for t in tables] for column in range(tables[0].rows.width)]
+
+
+def _component(table: Table, column: int) -> Table:
     """Narrow a table to one component. A backbone still reads them all."""
     layout = replace(table.layout, names=[table.layout.names[column]])
     return replace(table, rows=table.rows.channel(column), layout=layout)

@@ -251,3 +251,7 @@ def test_zero_shot_chronos_spends_few_passes(tiny_chronos, monkeypatch):
     )
     assert_finds_the_fault(detector.decision_function(VALUES), detector.threshold_)
     assert 0 < sum(passes) < len(VALUES) / 10
+
+    stream, scores = detector.stream(), detector.decision_function(VALUES)
+    live = np.hstack([*map(stream.update, np.array_split(VALUES, 7)), stream.flush()])
+    assert_allclose(live, scores, atol=1e-3 * detector.threshold_)

@@ -162,7 +162,7 @@ RECORDS = {
         "quiet is_gross wear unneeded",
     ),
     "outside_states": _record(
-        ".expectation.outside:OUTSIDE_STATE",
+        ".expectation.arbitration:OUTSIDE_STATE",
         "is_foreseen shaken echoing side we_objected peak excess",
     ),
     "expectation_state": _record(

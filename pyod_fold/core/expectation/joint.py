@@ -10,6 +10,7 @@ from ..data.rows import Floats, Ints, Mask
 from ..kernels import compiled
 from . import robust
 from .bands import let_jump
+from .exact import are_exact, forget_the_past
 from .filter import run_filter
 from .forecasters import Fitted, Sample, fit_forecasters
 from .records import Found, Given
@@ -19,8 +20,6 @@ _LEAST_CORRELATION = 0.3
 _WORTHWHILE = 0.8  # Of the root-mean-square error without them.
 _MOST_ROWS = 8192
 _SPAN = 8
-_EXACT_ROWS, _REWEIGHTINGS = 2048, 6
-_RARE = 0.15  # Of the rows.
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,10 @@ class Joint:
         sample.rerun(own, np.isin(np.arange(len(errors)), channels[follows]))
 
         drivers = _drivers(_trusted(given, own.masked), steps, sources)
-        is_exact = _are_exact(_trusted(given, own.masked), channels, sources)
+        is_exact = are_exact(_trusted(given, own.masked), channels, sources)
         inputs = _inputs(given, own.found, channels, sources, is_exact)
         joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
-        _forget_the_past(joint, inputs[Given.READING], drivers, is_exact)
+        forget_the_past(joint, inputs[Given.READING], drivers, is_exact)
         # Between channels that wander, relations drift too.
         for limit in ("shift_limits", "noise_limit"):
             joint.forecasters[limit][own.forecasters["wanders"][channels] & ~follows] = np.inf
@@ -161,37 +160,6 @@ def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
     # A source that says nothing would only suspend judgement whenever it fails.
     is_idle = np.take_along_axis(likeness[channels], sources, 1) < _LEAST_CORRELATION / 2
     return channels, np.where(is_idle, sources[:, :1], sources)
-
-
-def _are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
-    """Mark the channels whose moves are a linear function of their sources', bar a few faults."""
-    moves, is_exact = np.diff(readings[:, -_EXACT_ROWS:]), np.zeros(len(channels), dtype=bool)
-    is_rounded = (moves[channels] == 0).sum(1) >= robust.OFTEN
-    # Flags that are nearly always off agree in most rows whatever they mean.
-    is_varied = np.ptp(robust.quantiles(readings[channels], _RARE, 1 - _RARE), axis=0) > 0
-    for own in np.flatnonzero(is_rounded & is_varied):
-        table = moves[[channels[own], *sources[own]]]
-        table = table[:, np.abs(table[0] + 0 * table.sum(0)) > 0]
-        if table.shape[1] >= robust.OFTEN:
-            trust = np.ones(table.shape[1])
-            for _ in range(_REWEIGHTINGS):  # Least absolute errors.
-                weights = np.linalg.lstsq((table[1:] * trust).T, table[0] * trust)[0]
-                errors = np.abs(1 - weights @ table[1:] / table[0])
-                trust = (errors + 1e-9) ** -0.5
-            stray = np.abs(weights @ moves[sources[own]])[moves[channels[own]] == 0]
-            misses = np.sum(errors > 1e-3) + np.sum(stray > 1e-3 * np.abs(table[0]).min())
-            is_exact[own] = misses < robust.MOST_FAULTY / 2 * len(errors)
-    return is_exact
-
-
-def _forget_the_past(joint: Fitted, readings: Floats, drivers: Floats, is_exact: Mask) -> None:
-    """Have exact relations go by one row alone, so that they hold from a series' first."""
-    models, weights, now = joint.forecasters, joint.driver_weights, drivers.shape[1] // 2
-    weights[is_exact, now:] = 0
-    drive = np.einsum("cs,csr->cr", weights[is_exact, :now], drivers[is_exact, :now])
-    models["level"][is_exact] = robust.median(readings[is_exact] - drive)
-    for name in ("weights", "intercept", "drift", "first_band"):
-        models[name][is_exact] = 0
 
 
 def _likeness(values: Floats, overlap: int) -> Floats:

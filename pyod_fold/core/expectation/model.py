@@ -13,13 +13,14 @@ from ..data.rows import Floats, Ints, Rows
 from ..data.spacing import Pauses
 from ..kernels import compiled
 from . import excuses
+from .arbitration import OUTSIDE_STATE
 from .bands import widened
 from .calendar import Calendar
 from .cycles import Cycles
 from .evidence import Evidence, summarise
 from .filter import run_filter
 from .joint import Joint
-from .outside import OUTSIDE_STATE, Outside
+from .outside import Outside
 from .records import FILTER_STATE, Found, Given
 from .sensors import Health, start_sensors, watch_sensors
 

@@ -69,9 +69,9 @@ def nonlinear_terms(training: Training, linear: Linear, window: int, weight: flo
     sample = training.sample(length, _WINDOWS)
     cross_fit, _ = CrossFit.split(sample)
     in_second = torch.from_numpy(cross_fit.in_second).to(training.device)
-    values = sample.windows.values
+    (windows, usable), signals = sample, training.block.values
     fits = [
-        _fit(values[:, [n]].double(), sample.usable[:, [n]], in_second, context)
+        _fit(windows.over(signals[:, [n]]).double(), usable[:, [n]], in_second, context)
         for n in channels.tolist()
     ]
     skills = torch.stack([skill for skill, _ in fits]) - _LEAST_SKILL
@@ -89,9 +89,8 @@ def _unexplained(training: Training, linear: Linear) -> Tensor:
     """Return the channels in which it is worth trying: linear forecasts soon go astray there."""
     windows, usable = training.sample(linear.context + linear.horizon, _TRIAL_WINDOWS)
     contexts, targets = windows.values.split(linear.context, -1)
-    energy = statistics.mean((targets - linear.forecast(contexts, windows)).square(), usable)[
-        0, :, 0
-    ]
+    errors = targets - linear.forecast(contexts, windows)
+    energy = statistics.mean(errors.square(), usable)[0, :, 0]
     return (energy.mean(-1) > _ASTRAY**2 * (energy[:, 0] + _FINEST**2)).nonzero()[:, 0]
 
 
