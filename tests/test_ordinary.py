@@ -139,3 +139,12 @@ def test_two_humps_in_skewed_training_rows_are_not_taken_for_its_tail():
             values[first : first + 15] += 18 * np.hanning(15)
         found.append(FOLD().fit(values).labels_[[range(200, 215), range(500, 515)]].mean())
     assert np.mean(found) >= 0.58
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_long_history_of_uneven_switching_makes_no_switch_an_alarm(seed):
+    spells = np.random.default_rng(seed).integers(150, 650, 130)
+    values = 40 * np.repeat(np.arange(130) % 2, spells) + noise(spells.sum(), seed)
+    values[-1000] += 120
+    alarms = FOLD().fit(values[:30_000]).alarms(values[30_000:])
+    assert alarms["start"].tolist() == [len(values) - 31_000]

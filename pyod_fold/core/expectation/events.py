@@ -83,6 +83,20 @@ def restlessness(excess: Floats) -> Floats:
     return factors
 
 
+def are_switched(readings: Floats, jumps: Mask) -> Mask:
+    """Mark the channels that jump from one level to another and stay, on no schedule."""
+    marks = np.zeros(len(jumps), dtype=bool)
+    for channel in np.flatnonzero(jumps.sum(1) >= robust.OFTEN):
+        rows = np.flatnonzero(jumps[channel])
+        onsets = rows[_onsets(rows)]
+        before, at, later = (
+            readings[channel].take(onsets + lag, mode="clip") for lag in (-1, 0, robust.APART)
+        )
+        stays = np.mean(np.abs(later - at) < np.abs(at - before) / 4) > 0.5
+        marks[channel] = stays and len(onsets) >= robust.OFTEN and not _keeps_a_schedule(onsets)
+    return marks
+
+
 def _keeps_a_schedule(onsets: Ints) -> bool:
     if len(onsets) <= robust.OFTEN // 2:
         return False

@@ -8,10 +8,11 @@ import numpy as np
 from ..data.rows import Floats, Ints, Mask
 from . import bands, robust
 from .autoregression import horizon_variances, regress
+from .events import are_switched
 from .faint_limits import limit_faint_evidence
 from .filter import run_filter
 from .levels import fit_level
-from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, Found, Given
+from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, SMOOTH, Found, Given
 
 _ASTRAY = 25  # Times its range. No wandering takes a channel so far between two series.
 _WARM_UP_ROWS = 2048
@@ -118,6 +119,10 @@ def fit_forecasters(sample: Sample) -> Fitted:
     limit_faint_evidence(models, found, masked | np.isnan(readings), sample.rarity)
     raw = sample.given[Given.READING]
     sample.rerun(fitted, bands.allow_for_clustering(models, found[Found.ERROR], masked, raw))
+    # Windows cannot foresee a switch, and their surprise at one is no news.
+    switched = are_switched(raw, found[Found.ROUTINE] > 0) & (models["decisive"] >= SMOOTH)
+    models["decisive"][switched] = np.nextafter(SMOOTH, 0)
+    sample.rerun(fitted, switched)
     return fitted
 
 
