@@ -28,7 +28,7 @@ class FOLDWithout(FOLD):
     def _recipe(self, tables: Any, backbone: Any = None) -> Any:
         return replace(super()._recipe(tables), defaults=FoldDefaults(**{self.view: 0}))
 
-    def __sklearn_clone__(self) -> "FOLDWithout":
+    def __sklearn_clone__(self) -> FOLDWithout:
         return FOLDWithout(self.view)
 
 

@@ -6,8 +6,11 @@ from typing import Any
 
 from pyod.models.iforest import IForest
 from pyod.models.ts_od import TimeSeriesOD
+lazy from darts import models
+lazy from darts.ad import ForecastingAnomalyModel, NormScorer
 
 from pyod_fold import FOLD, CyFA, SpectralCyFA
+lazy from darts_fold import FOLDScorer
 
 from . import ablations, baselines
 from .peers import KMeansWindows, MatrixProfileJoin, Peer
@@ -17,8 +20,6 @@ _QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelera
 
 def forecaster(kind: str) -> Any:
     """Return an unfitted Darts model."""
-    from darts import models
-
     if kind == "linear":
         return models.LinearRegressionModel(lags=48)
     if kind == "chronos":
@@ -29,10 +30,6 @@ def forecaster(kind: str) -> Any:
 
 
 def _pipeline(kind: str, uses_fold: bool) -> Any:
-    from darts.ad import ForecastingAnomalyModel, NormScorer
-
-    from darts_fold import FOLDScorer
-
     model = forecaster(kind)
     return ForecastingAnomalyModel(model, FOLDScorer(backbone=model) if uses_fold else NormScorer())
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import StandardScaler
+lazy from darts import TimeSeries
+lazy from darts.ad import KMeansScorer
 
 from pyod_fold.metrics import vus_window
 
@@ -45,9 +47,6 @@ class KMeansWindows(BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         """Cluster the training windows."""
-        from darts import TimeSeries
-        from darts.ad import KMeansScorer
-
         self.scorer_ = KMeansScorer(window=self.window, random_state=0)
         self.scorer_.fit(TimeSeries.from_values(X))
         self.decision_scores_ = self.decision_function(X)
@@ -55,8 +54,6 @@ class KMeansWindows(BaseEstimator):
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """Return the distance to the nearest centre, averaged over the windows on each row."""
-        from darts import TimeSeries
-
         scores = self.scorer_.score(TimeSeries.from_values(X)).values()[:, 0]
         return np.pad(scores, (len(X) - len(scores), 0), "edge")  # Darts skips the first window.
 

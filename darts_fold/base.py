@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from darts import TimeSeries
 from darts.ad import ThresholdDetector
 from darts.ad.scorers.scorers import FittableAnomalyScorer
 from sklearn.base import clone
+lazy from matplotlib.figure import Figure
 
 from pyod_fold.base import Detector
 from pyod_fold.core.recipes.base import Recipe
@@ -19,14 +20,12 @@ from pyod_fold.monitoring.report import Expected, Report, alarms_in, joined
 from pyod_fold.reading import Table
 from pyod_fold.saving import pack, unpack
 from pyod_fold.stream import Stream
+lazy from pyod_fold.monitoring.plots import plot_report
 
 from .arguments import covariates_and_rules, sized
 from .covariates import extended
 from .monitor import ScorerMonitor
 from .series import Series, by_detector, check_pairing, listed, to_tables
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Recipes = Callable[[Any, int, list[Table]], Recipe]
 """Gives the recipe for a detector, from the first component that it scores and its tables."""
@@ -153,10 +152,8 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
 
     def plot(
         self, series: TimeSeries, pred_series: TimeSeries | None = None, **options: Any
-    ) -> "Figure":
+    ) -> Figure:
         """Draw one series with its risk, the threshold and the alarms."""
-        from pyod_fold.monitoring.plots import plot_report
-
         covariates, rules = covariates_and_rules(options)
         (table,) = self._read([series], pred_series, covariates)
         return plot_report(Report.with_alarms(table, self._fitted(), rules))

@@ -6,6 +6,7 @@ from typing import Any
 
 from darts.models.forecasting.conformal_models import ConformalModel
 from darts.models.forecasting.forecasting_model import ForecastingModel
+lazy from darts.utils.likelihood_models import QuantileRegression
 
 from .inspection import is_ensemble, is_fitted, is_foundation, is_torch, parts
 from .networks import networks_of, reattach
@@ -53,8 +54,6 @@ def untrained(model: Any, seed: int, components: list[str]) -> Any:
     if (is_torch(model) or "random_state" in parameters) and parameters.get("random_state") is None:
         parameters["random_state"] = seed
     if is_torch(model) and is_foundation(model) and model.likelihood is None:
-        from darts.utils.likelihood_models import QuantileRegression
-
         parameters["likelihood"] = QuantileRegression(_QUANTILES)
 
     if is_ensemble(model):

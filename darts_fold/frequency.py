@@ -173,7 +173,7 @@ def _best_offset(stamps: pd.DatetimeIndex, offered: list[Any]) -> Any:
     rounded = (usual.round(unit) for unit in ("D", "h", "min", "s", "ms"))
     candidates = [
         *offered,
-        pd.infer_freq(stamps) if len(stamps) > 2 else None,
+        pd.DatetimeIndex(stamps, freq="infer").freq,
         next((each for each in rounded if abs(each - usual) < _JITTER * usual), None),
         usual,
         pd.DateOffset(months=max(1, round(usual / _DAY / 30.4))),

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from darts import TimeSeries
 from torch import Tensor
+lazy from darts.utils.data.torch_datasets.utils import ModuleStage, PLModuleInput
 
 from .covariates import Covariates
 from .inspection import context_of, dtype_of, horizon_of, is_ensemble, is_torch, reach_of
@@ -49,8 +50,6 @@ def public(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
 
 def network(model: Any, contexts: Tensor, around: Covariates) -> Tensor:
     """Call a torch model's module in large batches."""
-    from darts.utils.data.torch_datasets.utils import ModuleStage, PLModuleInput
-
     module, shift = model.model.to(contexts.device).eval(), model.output_chunk_shift
     past = np.arange(-contexts.shape[1], 0)
     inputs = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from darts import TimeSeries
@@ -15,7 +15,7 @@ from pyod_fold.reading.table import checked
 
 from .pipeline import with_forecasts
 
-Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
+type Series = TimeSeries | Sequence[TimeSeries]
 
 
 def to_table(

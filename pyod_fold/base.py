@@ -4,12 +4,13 @@ import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pyod.models.base import BaseDetector
 from sklearn.utils.validation import check_is_fitted
+lazy from matplotlib.figure import Figure
 
 from . import parameters
 from .confidence import Confidence
@@ -28,9 +29,7 @@ from .monitoring.report import Expected, Report, alarms_in, joined
 from .reading import Table, is_many, read, read_training
 from .saving import pack, unpack
 from .stream import Stream
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from .monitoring.plots import plot_report
 
 
 class Detector(BaseDetector):  # type: ignore[misc]
@@ -281,12 +280,10 @@ class Detector(BaseDetector):  # type: ignore[misc]
         frames = [alarms_in(table, self._fitted(), rules) for table in self._read(X)]
         return joined(frames) if is_many(X) else frames[0]
 
-    def plot(self, X: Any, **rules: Any) -> "Figure":
+    def plot(self, X: Any, **rules: Any) -> Figure:
         """Return a figure of one series with its expected band, its risk and its alarms."""
         if is_many(X) and len(X) > 1:
             raise ValueError(f"plot draws one series, and got {len(X)}. Call it for each.")
-        from .monitoring.plots import plot_report
-
         return plot_report(self.reports(X, **rules)[0])
 
     def stream(self) -> Stream:

@@ -21,7 +21,7 @@ class Confidence(BaseDetector):  # type: ignore[misc]
         self.threshold_ = detector.threshold_
         self.labels_ = labels
 
-    def fit(self, X: Any, y: Any = None) -> "Confidence":
+    def fit(self, X: Any, y: Any = None) -> Confidence:
         """Do nothing: the detector is already fitted."""
         return self
 

@@ -6,6 +6,9 @@ from typing import Any, ClassVar, Self
 from sklearn.base import clone
 from torch import nn
 
+lazy from darts_fold.backbone import prepare
+lazy from darts_fold.series import with_their_index
+
 from .base import Detector
 from .core.backbones.base import Trainer
 from .core.backbones.module import Module
@@ -16,7 +19,7 @@ from .core.recipes.fold import FoldRecipe
 from .core.recipes.fold_paper import PaperRecipe
 from .core.recipes.fold_parameters import BUILT_IN
 from .core.views.masking import DISTANCES
-from .hosts import darts_fold, is_darts
+from .hosts import is_darts
 from .parameters import AUTO, COMMON, NOT_NEGATIVE, Rule, is_number, one_of
 from .reading import Table, is_many
 
@@ -146,7 +149,7 @@ class FOLD(Detector):
 
     def _read_training(self, X: Any) -> list[Table]:
         if is_darts(self.backbone):  # Its covariates are placed by a TimeSeries' integer index.
-            X = darts_fold("series").with_their_index(X if is_many(X) else [X])
+            X = with_their_index(X if is_many(X) else [X])
         return super()._read_training(X)
 
     def _recipe(self, tables: list[Table], backbone: Pretrained | Trainer | None = None) -> Recipe:
@@ -176,9 +179,7 @@ class FOLD(Detector):
         if is_darts(self.backbone):
             series = self._rows(tables)
             training = partial(training_on, series, self._settings(tables))
-            return darts_fold("backbone").prepare(
-                self.backbone, tables[0], series, training, recalls_covariates
-            )
+            return prepare(self.backbone, tables[0], series, training, recalls_covariates)
         width = tables[0].rows.width
         context = self._settings(tables).window
         return Pretrained(Module.freeze(self.backbone, width, context))

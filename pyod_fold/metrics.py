@@ -107,7 +107,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, window: int) -> float:
     def first_flagging(of: NDArray[np.float64]) -> NDArray[np.intp]:
         return np.searchsorted(-thresholds, -of)
 
-    def running_total(first: NDArray[np.intp], weights: ArrayLike | None = None) -> np.ndarray:
+    def running_total(first: NDArray[np.intp], weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(first, weights, _THRESHOLDS).cumsum()
 
     starts, stops = runs(anomalous)

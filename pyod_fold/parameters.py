@@ -23,7 +23,7 @@ class Rule(NamedTuple):
     wording: str
     accepts: Callable[[Any], bool]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         wording = f"{self.wording}, or {other.wording}"
         return Rule(wording, lambda value: self.accepts(value) or other.accepts(value))
 
@@ -74,7 +74,7 @@ def in_rows(name: str, value: Any, rule: Rule, spacing: Spacing) -> int | None:
 def _is_device(value: Any) -> bool:
     try:
         torch.zeros(1, dtype=torch.float64, device=value).item()
-    except (RuntimeError, TypeError, AssertionError, ImportError):
+    except RuntimeError, TypeError, AssertionError, ImportError:
         return False
     return value is not None
 

@@ -1,11 +1,9 @@
 """Make the detectors known to a PyOD `ADEngine`."""
 
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from .base import Detector
-
-_Engine = TypeVar("_Engine", bound=Any)
 
 _FEWER, _MORE = 0.5, 1.5  # The engine's own factors.
 _LEAST_RISE = 0.001
@@ -33,7 +31,7 @@ _DETECTORS = {
 }
 
 
-def register(engine: _Engine) -> _Engine:
+def register[Engine: Any](engine: Engine) -> Engine:
     """Add the three detectors to one engine's knowledge base, and return the engine.
 
     Examples

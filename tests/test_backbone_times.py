@@ -67,7 +67,7 @@ def test_covariates_line_up(index):
 @pytest.mark.parametrize(
     ("name", "attribute"),
     [
-        ("holidays", "dayofweek"),
+        ("holidays", "day_of_week"),
         ("mid-month", "month"),
         ("days around 1970", "day"),
         ("business hours", "hour"),

@@ -10,6 +10,7 @@ from darts.models.forecasting.chronos2_model import _Chronos2Module
 from darts.utils import likelihood_models as laws
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
@@ -232,7 +233,7 @@ def test_unusable_models_are_explained():
     with pytest.raises(ValueError, match=r"NaiveDrift is local.*Leave it out"):
         FOLD(mixed).fit(VALUES)
     with pytest.raises(ValueError, match=r"classifier.*such as SKLearnModel"):
-        FOLD(models.SKLearnClassifierModel(lags=3)).fit(VALUES.round())
+        FOLD(models.SKLearnClassifierModel(LogisticRegression(), 3)).fit(VALUES.round())
     model = MODELS["DLinear"][0]().fit(TRAIN)
     with pytest.raises(ValueError, match="lost its network"):
         FOLD(pickle.loads(pickle.dumps(model))).fit(VALUES)

@@ -50,3 +50,14 @@ def test_memory_follows_the_data():
 
 def test_a_read_only_install_works():
     assert printed(NOWHERE_TO_WRITE) == [100]
+
+
+def test_darts_and_plotting_load_only_when_they_are_used():
+    program = """
+import sys, numpy, pyod_fold
+detector = pyod_fold.FOLD().fit(numpy.arange(100.0))
+print(*(int(name in sys.modules) for name in ("darts", "matplotlib.figure")))
+detector.plot(numpy.arange(100.0))
+print(int("matplotlib.figure" in sys.modules))
+"""
+    assert printed(program) == [0, 0, 1]

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..hosts import darts_fold, is_darts
+lazy import darts_fold.runs as darts_runs
+
+from ..hosts import is_darts
 from .runs import is_precomputed
 
 
@@ -61,7 +63,7 @@ def _parameters(value: Any) -> Mapping[str, Any]:
     if isinstance(value, partial):
         return value.keywords
     if is_darts(value):
-        return darts_fold("runs").parameters(value)
+        return darts_runs.parameters(value)
     is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
     return value.get_params(deep=False) if is_estimator else {}
 

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+lazy import darts_fold.runs as darts_runs
+
 from ..base import Detector
 from ..core.data.rows import Floats, Mask
-from ..hosts import darts_fold, is_darts
+from ..hosts import is_darts
 from ..reading import Table
 from ..reading.containers import has_named_columns
 from .alignment import aligned
@@ -45,7 +47,7 @@ def runner(detector: Any) -> Callable[[Case], Outcome]:
     if isinstance(detector, type):
         raise TypeError(f"Got the class {detector.__name__}. Pass {detector.__name__}().")
     if is_darts(detector):
-        return partial(_run_darts, darts_fold("runs").runner(detector))
+        return partial(_run_darts, darts_runs.runner(detector))
     if hasattr(detector, "fit"):
         return partial(_run_pyod, detector)
     if callable(detector):

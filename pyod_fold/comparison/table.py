@@ -16,6 +16,7 @@ from .names import named
 from .results import Comparison
 from .runs import Outcome, is_precomputed, runner
 from .workers import in_parallel
+lazy from ..monitoring.plots import plot_scores
 
 _Rows = int | Sequence[int] | Mapping[Any, int] | None
 
@@ -143,8 +144,6 @@ def compare(
         if scored is not None:
             scores[key][name] = scored
     if plot:
-        from ..monitoring.plots import plot_scores
-
         for key, case in cases.items():
             plot_scores(case.table, scores[key], truths[key].labels if key in truths else None)
 

@@ -1,17 +1,16 @@
 """Run tasks on whichever of joblib's backends is active."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import torch
 from joblib import Parallel, delayed, wrap_non_picklable_objects
 from joblib.parallel import MultiprocessingBackend, get_active_backend
 from threadpoolctl import threadpool_limits
 
-_Result = TypeVar("_Result")
 
-
-def in_parallel(tasks: Iterable[Callable[[], _Result]], n_jobs: int | None) -> Iterable[_Result]:
+def in_parallel[Result](
+    tasks: Iterable[Callable[[], Result]], n_jobs: int | None
+) -> Iterable[Result]:
     """Return each task's result, in order, and as it comes if the backend allows."""
     backend, _ = get_active_backend()
     if isinstance(backend, MultiprocessingBackend):

@@ -1,7 +1,6 @@
 """Turn a batch into a block: judge each reading as it comes, and standardise it for the views."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,9 +14,7 @@ from .data.scaler import Scaler, hold_last
 from .data.spacing import Pauses, Spacing
 from .expectation.evidence import Evidence
 from .expectation.model import Expectation, ExpectationState
-
-if TYPE_CHECKING:
-    from .foresight import Foresight
+lazy from .foresight import Foresight
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Intake:
     scaler: Scaler
     input_width: int
     """How many channels blocks also carry in the user's units, for a pretrained backbone."""
-    foresight: "Foresight | None"
+    foresight: Foresight | None
     """Gives rows their forecasts, which they must have before they are taken in."""
 
     def blank(self, series: int, length: int) -> Block:

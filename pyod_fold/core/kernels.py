@@ -1,7 +1,7 @@
 """Operations that NumPy or Numba does far faster than torch on a CPU."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -11,10 +11,8 @@ from torch import Tensor
 
 from .data.rows import Ints
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a sequential scan, and keep the result on disk if anywhere is writable."""
     options = {"nogil": True, "error_model": "numpy"}
     try:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+lazy from torchdiffeq import odeint
 
 from .data.rows import Floats, Ints
 from .kernels import compiled
@@ -68,8 +69,6 @@ def channel_parts(risk: Tensor) -> Tensor:
 
 def _adaptive_step(k: Tensor) -> Tensor:
     """Solve dh/dtau = 1 - (k * h)**2 on [0, 1] for every row in one call."""
-    from torchdiffeq import odeint
-
     # One large k would stall the whole batch, and beyond saturation h is simply 1 / k.
     tame = k.clamp(max=_SATURATED)
     solution: Tensor = odeint(

@@ -60,7 +60,7 @@ def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[
         if first == 0:
             state, read = State.start(model, len(group)), [None] * len(group)
         chunks = [series[number][first : first + model.chunk] for number in group]
-        chunks, read = map(list, zip(*map(model.foreseen, chunks, read), strict=True))
+        chunks, read = map(list, zip(*map(model.foreseen, chunks, read, strict=True), strict=True))
         ends = first + model.chunk >= len(series[group[0]])
         state, output = step(state, Batch.of(chunks, model.device, ends))
         yield from ((number, output.series(place)) for place, number in enumerate(group))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +18,7 @@ from .data.spacing import Spacing
 from .data.windows import Windows
 from .expectation.fit import Prior
 from .intake import Intake, pauses_in, viewed
-
-if TYPE_CHECKING:
-    from .foresight import Foresight
+lazy from .foresight import Foresight
 
 _SURVEY = 1024
 _LARGEST_SAMPLE = 10_000
@@ -49,7 +47,7 @@ class Training:
         seed: int,
         verbose: bool,
         longer: Intake | None = None,
-        foresight: "Foresight | None" = None,
+        foresight: Foresight | None = None,
     ) -> None:
         """`longer` was fitted on these series' older rows, and on more that are gone."""
         self.series, self.device, self.seed, self.verbose = series, device, seed, verbose

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,13 @@ from ..reading import Table
 from .alarm import Alarm, alarm_table
 from .fitted import Fitted
 
-_Values = TypeVar("_Values")
 
-
-class Expected(NamedTuple, Generic[_Values]):
+class Expected[Values](NamedTuple):
     """The value expected of each reading, and the band in which it is no plain fault."""
 
-    value: _Values
-    low: _Values
-    high: _Values
+    value: Values
+    low: Values
+    high: Values
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Layout:
     """Whether columns that are neither channels nor the clock are left out, and not refused."""
 
     @classmethod
-    def declared(cls, time_column: Hashable | list[Hashable]) -> "Layout":
+    def declared(cls, time_column: Hashable | list[Hashable]) -> Layout:
         """Return what is known before training: a detector's `time_column`."""
         if time_column is None:
             return cls([])

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .dates import unreadable
 
-NumberFormat: TypeAlias = str | int
+type NumberFormat = str | int
 """A unit of Unix time, a format of `strptime`, or a count's ticks to one of its units."""
 
 _UNIX = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -35,7 +35,7 @@ class Table:
     """What the user calls the `stamps`, where that differs: Unix time, for one."""
 
     @classmethod
-    def of(cls, rows: Rows, layout: Layout) -> "Table":
+    def of(cls, rows: Rows, layout: Layout) -> Table:
         """Return rows that were read earlier, with stamps made from their times."""
         if rows.times is None:
             return cls(rows, layout)
@@ -53,7 +53,7 @@ class Table:
         """The rows' times, but in UTC where the stamps carry an offset."""
         return None if self.rows.times is None else instants(self.rows.times, self.labels)
 
-    def head(self, length: int) -> "Table":
+    def head(self, length: int) -> Table:
         """Return the first rows, forgetting the user's order."""
         return Table(
             self.rows[:length],
@@ -63,7 +63,7 @@ class Table:
             labels=self.labels if self.labels is None else self.labels[:length],
         )
 
-    def following(self, earlier: Rows) -> "Table":
+    def following(self, earlier: Rows) -> Table:
         """Return this table with rows in front that were read earlier."""
         joined, count = Table.of(self.rows.following(earlier), self.layout), len(earlier)
         if self.order is None or self.index is None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from ..hosts import darts_fold, is_darts
+lazy from darts_fold.networks import networks_of, reattach
+
+from ..hosts import is_darts
 from ..parameters import pick_device
 from .encoding import decode, encode
 from .migrations import FORMAT_VERSION, migrated
@@ -19,7 +21,7 @@ def pack(attributes: dict[str, Any]) -> dict[str, Any]:
     device = str(attributes.get("device", "auto"))
     state = {"format_version": FORMAT_VERSION, "content": content, "device": device}
     if is_darts(backbone := attributes.get("backbone")):
-        state["networks"] = darts_fold("networks").networks_of(backbone)
+        state["networks"] = networks_of(backbone)
     return state
 
 
@@ -29,5 +31,5 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
         migrated(state["content"], state["format_version"]), pick_device(state["device"])
     )
     if "networks" in state:
-        darts_fold("networks").reattach(saved["backbone"], state["networks"])
+        reattach(saved["backbone"], state["networks"])
     return {ATTRIBUTES.get(name, name): value for name, value in saved.items()}

@@ -36,7 +36,7 @@ class Linear(Backbone):
             centred = values - values[..., :context].mean(-1, keepdim=True)
             return statistics.Moments.of(centred, kept)
 
-        total = reduce(add, map(moments, batches, usable.split(len(batches[0]), -1)))
+        total = reduce(add, map(moments, batches, usable.split(len(batches[0]), -1), strict=True))
         inputs, outputs = total.mean[..., :context, :].tensor_split([context], -1)
         slopes = torch.linalg.solve(statistics.ridge(inputs, _PENALTY), outputs)
         weights = slopes + (1 - slopes.sum(-2, keepdim=True)) / context  # Adds the mean back.

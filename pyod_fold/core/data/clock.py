@@ -16,7 +16,7 @@ class Clock:
     zone: tzinfo | None = None
     """Dates with a zone count in UTC. Those without are local time already."""
 
-    def counts_like(self, other: "Clock") -> bool:
+    def counts_like(self, other: Clock) -> bool:
         """Tell whether a span of ticks means the same on both clocks."""
         return (self.unit, self.ticks) == (other.unit, other.ticks)
 

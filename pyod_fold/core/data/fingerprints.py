@@ -25,7 +25,7 @@ class RollingHash(NamedTuple):
     def of(cls, values: Tensor) -> Self:
         """Hash float32 (series, channels, time), over all channels."""
         bits = np.ascontiguousarray(values.cpu().numpy()).view(np.uint32)
-        return cls(_prefix_sums(bits), np.full(bits.shape[-1], _INVERSE).cumprod())
+        return cls(_prefix_sums(bits), np.full(bits.shape[-1], _INVERSE).cumprod(dtype=np.uint64))
 
     def windows(self, starts: Ints, length: int) -> Hashes:
         """Return the (series, windows) fingerprints, which do not depend on position."""

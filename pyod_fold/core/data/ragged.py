@@ -3,15 +3,13 @@
 A position that all series share, as a lone one does, is a plain integer and gives a plain slice.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from .rows import Ints
 
-Positions: TypeAlias = int | Ints
+type Positions = int | Ints
 
 
 def shared(positions: Ints) -> Positions:

@@ -50,7 +50,7 @@ class Calendar:
 
     @classmethod
     def fit(
-        cls, values: Floats, times: Ints, clock: Clock, known: "Calendar | None" = None
+        cls, values: Floats, times: Ints, clock: Clock, known: Calendar | None = None
     ) -> tuple[Self, Floats]:
         """Return the calendar, and what it expects of each training row without having seen it.
 

@@ -1,11 +1,11 @@
 """The filter's memory of recent readings, and the forecast that it makes from them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..kernels import compiled
 from .records import HORIZONS, KNOTS, LAGS, MEMORY, SPANS
 
-Record: TypeAlias = Any
+type Record = Any
 """One element of a structured array, whose fields Numba reads as attributes."""
 
 _FURTHEST = 1e12  # Keeps an unstable recursion finite.

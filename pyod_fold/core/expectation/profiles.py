@@ -44,8 +44,8 @@ def fit_profile(values: Floats, slots: Ints, cycles: Ints, size: int, curves: in
 
     def totals(weights: np.ndarray) -> Floats:
         """Sum without each fold in turn, and then over all."""
-        each = np.bincount(cells.ravel(), weights.ravel(), channels * _FOLDS * size)
-        each = each.reshape(channels, _FOLDS, size)
+        sums = np.bincount(cells.ravel(), weights.ravel(), channels * _FOLDS * size)
+        each = sums.reshape(channels, _FOLDS, size)
         whole = each.sum(1, keepdims=True)
         return np.concatenate([whole - each, whole], 1)
 

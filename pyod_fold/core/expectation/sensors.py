@@ -117,8 +117,8 @@ def _resolution(moves: Floats, repeats: int) -> float:
 def _longest_normal(lengths: Ints, moves: int) -> float:
     """Return three times the longest run, leaving out a few that are far longer than the others."""
     ordered = np.sort(lengths)
-    limit = max(_FEWEST_REPEATS, 3 * ordered[:-_RARE].max(initial=0))
-    for length in ordered[-_RARE:]:
+    limit = max(_FEWEST_REPEATS, 3 * int(ordered[:-_RARE].max(initial=0)))
+    for length in ordered[-_RARE:].tolist():
         limit = max(limit, 3 * length) if length <= limit else limit
     repeats = ordered[ordered <= limit].sum() + 1
     return max(limit, _LOG_CHANCE / math.log(repeats / (repeats + moves)))

@@ -32,7 +32,7 @@ class Calibration:
         tail = (high - median) * (1 + 5 / independent)  # A few overlapping windows understate it.
         return cls(median, tail + _EXTREME_SHARE * (top - high) + floor)
 
-    def at_least(self, other: "Calibration") -> Self:
+    def at_least(self, other: Calibration) -> Self:
         """Return the wider of two calibrations."""
         location, scale = self.location.maximum(other.location), self.scale.maximum(other.scale)
         return replace(self, location=location, scale=scale)

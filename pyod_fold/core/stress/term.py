@@ -75,7 +75,7 @@ class Term:
     weight: Weight
     floor: float | None = 0.01
     """The least scale of its calibration. None leaves the measure as it is."""
-    reference: "Term | None" = None
+    reference: Term | None = None
     """A term whose calibration is the narrowest that this one's may be."""
 
 
