@@ -9,27 +9,60 @@ from torch import Tensor
 from pyod_fold import FOLD, CyFA, SpectralCyFA
 from pyod_fold.core.data.rows import Floats
 from pyod_fold.core.data.windows import Windows
+from pyod_fold.core.recipes.base import Recipe
 from pyod_fold.core.recipes.cyfa import CyFADefaults, CyFARecipe
 from pyod_fold.core.recipes.fold import FoldDefaults
 from pyod_fold.core.recipes.spectral import SpectralRecipe
+from pyod_fold.core.stress.term import Term
+from pyod_fold.core.training import Training
 from pyod_fold.core.views.cycle import Autoencoder, Losses, SegmentFeatures
+from pyod_fold.core.views.level import Level
 
 
 class FOLDWithout(FOLD):
-    """FOLD with one view's weight at 0.
+    """FOLD with one view's weight at 0, or another of its defaults changed.
 
     The other weights are scaled up to the same total, so the least threshold means the same.
     """
 
-    def __init__(self, view: str) -> None:
+    def __init__(self, view: str, value: float = 0) -> None:
         super().__init__()
-        self.view = view
+        self.view, self.value = view, value
 
     def _recipe(self, tables: Any, backbone: Any = None) -> Any:
-        return replace(super()._recipe(tables), defaults=FoldDefaults(**{self.view: 0}))
+        return replace(super()._recipe(tables), defaults=FoldDefaults(**{self.view: self.value}))
 
     def __sklearn_clone__(self) -> FOLDWithout:
-        return FOLDWithout(self.view)
+        return FOLDWithout(self.view, self.value)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A recipe with only the method's own view, or only what the engine adds to that."""
+
+    recipe: Recipe
+    is_own: bool
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.recipe, name)
+
+    @property
+    def flags_plain_faults(self) -> bool:
+        return not self.is_own
+
+    def terms(self, training: Training, window: int) -> list[Term]:
+        terms = self.recipe.terms(training, window)
+        return [term for term in terms if isinstance(term.view, Level) != self.is_own]
+
+
+def part_of(kind: type, is_own: bool) -> Any:
+    """Return a CyFA with only its own view, or with only the expectation and the level."""
+
+    class Part(kind):
+        def _recipe(self, tables: Any) -> Any:
+            return _Part(super()._recipe(tables), is_own)
+
+    return Part(adaptation=None if is_own else "auto")
 
 
 @dataclass(frozen=True)

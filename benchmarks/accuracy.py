@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from pyod_fold import compare
@@ -18,17 +19,29 @@ SHOWN = [
 
 def evaluate(names: list[str], series: list[Labelled], jobs: int, whole: bool) -> pd.DataFrame:
     """Return a row for each detector and series."""
-    results = compare(
+    compared = compare(
         {name: CONTENDERS[name]() for name in names},
         {one.name: one.values for one in series},
         [one.labels for one in series],
         None if whole else [one.train_length for one in series],
         window=[one.window for one in series],
-        per_series=True,
+        details=True,
         n_jobs=jobs,
-    ).reset_index()
+    )
+    hits = {
+        (name, one.name): _top_is_near(scores.to_numpy(), one)
+        for one in series
+        for name, scores in compared.scores[one.name].items()
+    }
+    results = compared.per_series.assign(top_hit=pd.Series(hits, dtype=float)).reset_index()
     facts = [(one.name, one.track, one.family, one.published) for one in series]
     return results.merge(pd.DataFrame(facts, columns=["series", "track", "family", "published"]))
+
+
+def _top_is_near(scores: np.ndarray, one: Labelled) -> bool:
+    """Apply the UCR archive's test: the top score after training is within 100 rows of a fault."""
+    top = one.train_length + scores[one.train_length :].argmax()
+    return bool(one.labels[max(0, top - 100) : top + 101].any())
 
 
 def comparison(results: pd.DataFrame) -> Comparison:
@@ -43,7 +56,7 @@ def summary(results: pd.DataFrame, published: pd.DataFrame, by: list[str]) -> pd
     for key, group in results.groupby([*by, "detector"]):
         mean = means[key[:-1]].loc[key[-1]]
         row = {"series": int(mean["n_series"]), "failed": group["error"].count(), **mean[SHOWN]}
-        row["lookahead"] = group["lookahead"].max()
+        row["top_hit"], row["lookahead"] = group["top_hit"].mean(), group["lookahead"].max()
         ours = group[group["published"]].set_index("series")["vus_pr"].fillna(0)
         rivals = published.reindex(ours.index).dropna(axis=1)
         if not rivals.empty:

@@ -1,4 +1,4 @@
-"""False alarms, contaminated training, blame and the ODE's worth, on generated series."""
+"""False alarms, contaminated training and blame, on generated series."""
 
 import argparse
 from functools import partial
@@ -36,23 +36,8 @@ def blamed_first(kind: type) -> float:
     return float(np.mean(hits))
 
 
-def delays(seed: int, **parameters: float) -> dict[str, int]:
-    """Return rows from onset to a raised alarm, when 1 normal row in 10,000 is flagged."""
-    detector = FOLD(**parameters).fit(_noise(5000, seed=seed))
-    detector.set_threshold(false_alarms=1e-4, data=_noise(100_000, seed=seed + 100))
-    cases = {f"drift of {rise} sd": drifting(4000, 1000, rise, 1000, seed + 200) for rise in (1, 2)}
-    cases["spike"] = _noise(4000, seed=seed + 200)
-    cases["spike"][1000] += 12
-    found = {}
-    for name, values in cases.items():
-        alarms = detector.alarms(values)
-        raised = alarms["raised_at"][(alarms["end"] >= 1000) & (alarms["raised_at"] >= 1000)]
-        found[name] = int(min([3000, *(raised - 1000)]))
-    return found
-
-
 def main() -> None:
-    """Print means over five seeds, and median delays over ten. A delay of 3,000 means never."""
+    """Print means over five seeds."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--healthy", help="SKAB's anomaly-free CSV, to train on its first 4,000 rows"
@@ -72,15 +57,7 @@ def main() -> None:
         if healthy:
             pump = pd.read_csv(healthy, sep=";")
             table[kind.__name__]["pump flagged"] = flagged_share(kind, pump, 4000)
-    print(pd.DataFrame(table).round(4), end="\n\n")
-
-    variants = {"ODE": {}, "no ODE": {"alpha": 0}}
-    variants |= {f"{name}, causal": {**given, "lookahead": 0} for name, given in variants.items()}
-    medians = {
-        name: pd.DataFrame([delays(seed, **given) for seed in range(10)]).median()
-        for name, given in variants.items()
-    }
-    print(pd.DataFrame(medians))
+    print(pd.DataFrame(table).round(4))
 
 
 if __name__ == "__main__":

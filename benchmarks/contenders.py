@@ -39,12 +39,18 @@ _FOLD_ABLATIONS = {
     "no-uncertainty": partial(FOLD, uncertainty_weight=0),
     **{
         f"no-{view}": partial(ablations.FOLDWithout, view)
-        for view in ("shape", "features", "level", "relation")
+        for view in ("shape", "features", "level", "relation", "nonlinear")
     },
+    "no-covariance": partial(ablations.FOLDWithout, "most_unmatched", float("inf")),
     "no-fold": partial(FOLD, beta=0),
     "no-ode": partial(FOLD, alpha=0),
     "no-adaptation": partial(FOLD, adaptation=None),
     "causal": partial(FOLD, lookahead=0),
+}
+_CYFA_PARTS = {
+    f"{kind.__name__}-{part}": partial(ablations.part_of, kind, part == "own")
+    for kind in (CyFA, SpectralCyFA)
+    for part in ("own", "engine")
 }
 _CYFA_ABLATIONS = {
     "no-cycle": ablations.CyFANoCycle,
@@ -67,6 +73,7 @@ CONTENDERS: dict[str, Callable[[], Any]] = {
     "paper": FOLD.paper,
     **_FOLD_ABLATIONS,
     **_CYFA_ABLATIONS,
+    **_CYFA_PARTS,
     **_PEERS,
     **{
         f"backbone-{kind}": lambda kind=kind: FOLD(forecaster(kind), verbose=kind == "chronos")
@@ -81,5 +88,6 @@ CONTENDERS: dict[str, Callable[[], Any]] = {
 GROUPS = {
     "fold-ablations": list(_FOLD_ABLATIONS),
     "cyfa-claims": ["CyFA", "SpectralCyFA", *_CYFA_ABLATIONS],
+    "cyfa-parts": list(_CYFA_PARTS),
     "peers": list(_PEERS),
 }

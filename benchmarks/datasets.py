@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -88,12 +88,14 @@ def _indexed(folder: Path) -> list[Labelled]:
     return series
 
 
+def read_official(path: Path) -> Labelled:
+    """Read one of TSB-AD's CSVs, whose name gives its family and its training length."""
+    frame = pd.read_csv(path).dropna()
+    labels, values = frame.pop("Label").to_numpy(int), frame.to_numpy(float)
+    protocol = int(re.search(r"_tr_(\d+)", path.stem)[1]), vus_window(values), True
+    return Labelled(path.stem, path.stem.split("_")[1], values, labels, *protocol)
+
+
 def _official(folder: Path) -> list[Labelled]:
-    series, published = [], leaderboard(folder).index
-    for path in folder.rglob("*_tr_*.csv"):
-        frame = pd.read_csv(path).dropna()
-        labels, values = frame.pop("Label").to_numpy(int), frame.to_numpy(float)
-        train_length = int(re.search(r"_tr_(\d+)", path.stem)[1])
-        protocol = train_length, vus_window(values), published.empty or path.stem in published
-        series.append(Labelled(path.stem, path.stem.split("_")[1], values, labels, *protocol))
-    return series
+    series, listed = map(read_official, folder.rglob("*_tr_*.csv")), leaderboard(folder).index
+    return [replace(one, published=listed.empty or one.name in listed) for one in series]

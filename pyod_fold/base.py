@@ -229,7 +229,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
         - `threshold`, on the scale of the scores;
         - `false_alarms`, the share of normal rows that may be flagged. It is judged on `data`,
-          or else on the training rows, with a margin for how few windows they hold;
+          or else on the training rows, with a margin for how few they are;
         - `labels` for validation `data`: 0.9 times the threshold with the best F1.
         """
         check_is_fitted(self)
@@ -245,8 +245,8 @@ class Detector(BaseDetector):  # type: ignore[misc]
                 )
             else:
                 parameters.check({"false_alarms": false_alarms}, {"false_alarms": parameters.SHARE})
-                windows = len(scores) / self.window_size_ if data is None else np.inf
-                threshold = thresholds.budget_threshold(scores, false_alarms or 0, windows)
+                rule = thresholds.budget_threshold if data is None else thresholds.tail_threshold
+                threshold = rule(scores, false_alarms or 0)
         self.__dict__.update(_cut(self.decision_scores_, float(threshold), None))
         return self
 

@@ -49,7 +49,8 @@ class FOLD(Detector):
     sensitivity_weight, uncertainty_weight : float
         The paper's delta and lambda.
     alpha, beta, gamma : float or "auto"
-        The coefficients of dz/dt = alpha * S - beta * z**2 - gamma * z.
+        The coefficients of dz/dt = alpha * S - beta * z**2 - gamma * z. With alpha=0 nothing
+        builds up: neither the windows' stress, nor a lasting lean of the forecast's errors.
     solver : "auto", "exact" or "adaptive"
         The closed-form step, or torchdiffeq's adaptive solver, which "auto" takes on a GPU.
     threshold_rule : "margin" or "peaks"

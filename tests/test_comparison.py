@@ -313,7 +313,9 @@ def test_the_multiprocessing_backend_gives_the_serial_results():
 def test_the_benchmark_averages_over_the_same_series():
     detectors = {"fine": failing_on(), "once": failing_on(101)}
     results = compare(detectors, *noisy_series(3), per_series=True).reset_index()
-    table = accuracy.summary(results.assign(track="U", published=False), pd.DataFrame(), ["track"])
+    table = accuracy.summary(
+        results.assign(track="U", published=False, top_hit=0), pd.DataFrame(), ["track"]
+    )
     assert table["vus_pr"].nunique() == 1
     assert table["failed"].tolist() == [0, 1]
 

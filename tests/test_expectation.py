@@ -89,13 +89,14 @@ def test_a_period_is_found_and_picked_up_anywhere(period):
     assert np.std(detector.expected(values[2345:]).value[0][100:] - clean[2445:]) < 0.04
 
 
-def test_a_budget_of_false_alarms_holds_on_new_rows():
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_a_budget_of_false_alarms_holds_on_new_rows(rows):
     shares = []
     for seed in range(9):
         values = waves(12_000, seed=seed)
-        detector = FOLD().fit(values[:2000]).set_threshold(false_alarms=0.01)
-        shares.append(detector.predict(values[2000:]).mean())
-    assert 0.003 < np.median(shares) < 0.015
+        detector = FOLD().fit(values[:rows]).set_threshold(false_alarms=0.01)
+        shares.append(detector.predict(values[rows:]).mean())
+    assert 0.003 < np.median(shares) < 0.01 + 4 / rows
 
 
 @pytest.mark.parametrize("weight", [1.0, 1.2])

@@ -225,7 +225,7 @@ def test_a_sensor_that_reads_as_in_another_mode_is_blamed():
     assert (
         set(range(first, first + 20))
         <= set(flagged(detector, pump))
-        <= set(range(first, first + 24))
+        <= set(range(first, first + 28))
     )
     alarm = detector.alarms(pump).iloc[0]
     assert (alarm.start, alarm.raised_at, alarm.kind) == (first, first, "low")

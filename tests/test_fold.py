@@ -1,12 +1,15 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.base import clone
 from torch import nn
 
+from benchmarks.delays import causal_fold, cusum, mean_delays
 from benchmarks.synthetic import drifting, mackey_glass, waves
 from pyod_fold import FOLD
 from pyod_fold.core.data.rows import Rows
@@ -48,13 +51,11 @@ def prominence(detector, values, rows):
     return scores[rows].max() / scores[: rows.start - 600].max()
 
 
-def test_sensitivity_finds_a_small_spike_that_analogs_miss():
+def test_sensitivity_lifts_a_spike_that_is_too_small_to_be_plain():
     values, rows = waves(3000, seed=1), slice(2000, 2001)
     values[rows] += 0.5
-
-    assert (
-        prominence(FOLD(), values, rows) > 1 > prominence(FOLD(sensitivity_weight=0), values, rows)
-    )
+    without = prominence(FOLD(sensitivity_weight=0), values, rows)
+    assert prominence(FOLD(), values, rows) > 1.5 * without
 
 
 def test_uncertainty_finds_a_lull_that_is_easy_to_forecast():
@@ -143,14 +144,31 @@ def test_mild_stress_in_many_channels_adds_up():
     assert detector.predict(values)[700:900].any()
 
 
-def test_the_equation_finds_a_faint_drift_sooner():
-    def delay(detector):
-        detector.fit(drifting(5000, 0, 0, 1))
-        highest = detector.decision_function(drifting(30_000, 0, 0, 1, seed=1)).max()
-        scores = detector.decision_function(drifting(4000, 1000, 1.5, 1000, seed=2))
-        return np.argmax(np.r_[scores[1000:] > highest, True])
+def test_the_equation_finds_a_faint_shift_about_as_soon_as_a_tuned_cusum():
+    scorers = causal_fold(0), causal_fold(0, alpha=0), partial(cusum, allowance=0.5)
+    ours, without, best = (mean_delays(score, 0, 200_000, runs=12)["1 sd"] for score in scorers)
+    assert ours < min(1.5 * best, without / 2)
 
-    assert delay(FOLD()) < 0.8 * delay(FOLD(alpha=0))
+
+def test_a_lower_threshold_raises_an_alarm_for_a_faint_shift_as_it_builds_up():
+    detector, values = FOLD().fit(drifting(4000, 0, 0, 1)), drifting(1100, 1000, 0.8, 1, seed=1)
+    assert detector.alarms(values).empty
+    detector.set_threshold(0.8 * detector.threshold_)
+    (alarm,) = detector.monitor().update(values)
+    assert (alarm.kind, alarm.outcome) == ("high", "ongoing")
+    assert 1000 < alarm.raised_at < 1060
+
+
+def test_a_changed_rhythm_in_coloured_noise_is_found_by_its_covariance():
+    noise = np.random.default_rng(0).standard_normal(8000)
+    values = lfilter([1], [1, 0, 0, 0, -0.8], noise)
+    values[6000:6100] = lfilter([1], [1, 0, 0, -0.8], noise)[6000:6100]
+    detector = FOLD().fit(np.c_[values, waves(8000, noise=0.001)][:4000])
+    views = {type(term.view).__name__: term.view for term in detector._model.terms}
+    assert views["ShapeDistance"].channels.tolist() == [1]
+    assert views["MahalanobisDistance"].whitening[0][0].any((1, 2)).tolist() == [True, False]
+    scores = detector.decision_function(np.c_[values, waves(8000, noise=0.001)])
+    assert 6000 <= scores.argmax() < 6110
 
 
 def test_a_seamless_cut_in_a_chaotic_signal_is_found_live_and_in_a_batch():

@@ -1,10 +1,14 @@
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import submission
+from benchmarks.synthetic import waves
+from pyod_fold import FOLD
 from pyod_fold.metrics import alarm_quality, event_quality, vus_pr, vus_window
 
 from . import naive
@@ -92,3 +96,21 @@ def test_event_quality_equals_its_naive_twin(seed):
 
 def test_event_quality_is_undefined_without_events():
     assert np.isnan(event_quality([0, 0], [0, 1])).all()
+
+
+def test_a_submission_holds_each_listed_series_scores_and_measures(tmp_path):
+    names = ["001_Wave_id_1_Sensor_tr_300_1st_500.csv", "002_Wave_id_2_Sensor_tr_300_1st_500.csv"]
+    labels = np.arange(800) // 10 == 50
+    values = waves(800) + 3 * labels[:, None]
+    for name in names:
+        pd.DataFrame({"Data": values[:, 0], "Label": 1 * labels}).to_csv(
+            tmp_path / name, index=False
+        )
+    pd.DataFrame({"file_name": names[1:]}).to_csv(listed := tmp_path / "list.csv")
+    submission.main([str(tmp_path), str(tmp_path), "--files", str(listed), "--jobs", "1"])
+
+    table = pd.read_csv(tmp_path / "metrics/uni/FOLD.csv")
+    (scores,) = map(np.load, (tmp_path / "score/uni/FOLD").iterdir())
+    assert table["file"].tolist() == names[1:]
+    assert scores == pytest.approx(FOLD().fit(values[:300]).decision_function(values), abs=1e-4)
+    assert table["VUS-PR"][0] == pytest.approx(vus_pr(labels, scores, vus_window(values)))

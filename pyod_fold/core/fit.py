@@ -17,7 +17,7 @@ from .output import Output
 from .recipes.base import Recipe
 from .stress.calibration import calibrate
 from .stress.drift import Adaptation
-from .stress.term import FittedTerm
+from .stress.term import FittedTerm, timely
 from .training import Training
 
 MOST_LOOKAHEAD = 512
@@ -60,12 +60,12 @@ def fit(
     if mended := training.mended():
         training = training_on(mended, settings, bool(theirs), longer, foresight)
     window = _window(recipe, training, settings.window)
+    most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
-        calibrated = [calibrate(term, training) for term in wanted]
+        calibrated = [calibrate(term, training) for term in timely(wanted, most)]
     terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
-    most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     allowed = min(most, window) if terms else 0
     reach = allowed // 3 if recipe.flags_plain_faults else 0
     lookahead = min(allowed - reach, max((term.grid.lookahead for term in terms), default=0))
@@ -87,7 +87,10 @@ def fit(
             replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
             for each, own in zip(outputs, evidence, strict=True)
         ]
-    if mended:
+    if not recipe.gathers_leans:
+        intake = replace(model.intake, expectation=model.intake.expectation.without_leans())
+        model = replace(model, intake=intake)
+    if mended or not recipe.gathers_leans:
         return Fitted(model, scoring.scores(model, series, settings.verbose), threshold, series)
     return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
 

@@ -83,6 +83,13 @@ def _adaptive_step(k: Tensor) -> Tensor:
 
 
 @compiled
+def fold_step(z: float, drive: float, h: float, beta: float, gamma: float) -> float:
+    """Return z one row later."""
+    leak = h * gamma / 2
+    return ((1 - leak) * z + h * drive) / (h * beta * z + 1 + leak)
+
+
+@compiled
 def _scan(
     drive: Floats, steps: Floats, state: Floats, lengths: Ints, beta: float, gamma: float
 ) -> None:
@@ -91,9 +98,7 @@ def _scan(
         for channel in range(drive.shape[1]):
             z, drives, path = state[series, channel], drive[series, channel], steps[series, channel]
             for row in range(lengths[series]):
-                h = path[row]
-                leak = h * gamma / 2
-                z = ((1 - leak) * z + h * drives[row]) / (h * beta * z + 1 + leak)
+                z = fold_step(z, drives[row], path[row], beta, gamma)
                 if z < _TINY:  # A risk left to decay would turn denormal, and slow every step.
                     z = 0.0
                 path[row] = z

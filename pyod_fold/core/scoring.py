@@ -47,7 +47,7 @@ def follows_on(model: Model, earlier: Rows, later: Rows) -> bool:
     _, block = model.intake.advance(
         model.intake.expectation.start(1), seam, model.intake.blank(1, 1)
     )
-    return not block.evidence[0, Evidence.SEVERITY, :, -len(later[:_SEAM]) :].any()
+    return not (block.evidence[0, Evidence.PLAIN, :, -len(later[:_SEAM]) :] > 1).any()
 
 
 def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[int, Output]]:

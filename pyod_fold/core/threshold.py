@@ -15,7 +15,7 @@ _PER_CHANNEL = 0.25
 _FEW_ROWS = 32
 _FEWEST_EXCEEDING = 10
 _TAIL_SAMPLE = 2000
-_FEW_WINDOWS = 10  # With this many, new rows pass a training quantile about twice as often.
+_UNSEEN = 20  # About keeps a budget of 1% in noise and waves, from 200 training rows to 8,000.
 
 
 def margin_threshold(scores: Floats, channels: int, least: float) -> float:
@@ -54,12 +54,9 @@ def tail_threshold(scores: Floats, probability: float) -> float:
     return float(max(fitted, np.quantile(scores, 1 - probability, method="higher")))
 
 
-def budget_threshold(scores: Floats, share: float, windows: float) -> float:
-    """Return what a `share` of new scores exceed, from scores that span a number of `windows`.
-
-    Neighbouring scores are alike, and a few windows have shown little of what is to come.
-    """
-    return tail_threshold(scores, share / (1 + _FEW_WINDOWS / windows))
+def budget_threshold(training_scores: Floats, share: float) -> float:
+    """Return what a `share` of new scores exceed. After short training they run higher."""
+    return tail_threshold(training_scores, share) * (1 + _UNSEEN / math.sqrt(len(training_scores)))
 
 
 def labelled_threshold(scores: Floats, labels: ArrayLike) -> float:

@@ -80,8 +80,8 @@ RECORDS = {
     "forecasters": _record(
         ".expectation.records:FORECASTER",
         "level wanders drift intercept weights variances warm_up knots scales limits range "
-        "shift_limits usual_energy noise_limit usual widest first_band patience caution decisive "
-        "routine_sizes routine_ends",
+        "shift_limits usual_shift level_spread usual_energy noise_limit usual widest first_band "
+        "patience caution decisive routine_sizes routine_ends",
     ),
     "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters is_exact"),
     "outside": _record(
@@ -123,7 +123,8 @@ RECORDS = {
         ".views.neighbours.exclusion:ExclusionZones", "fingerprints overlaps"
     ),
     "neighbour_index": _record(".views.neighbours.index:NeighbourIndex", "keys exclusion"),
-    "shape_distance": _record(".views.analogs:ShapeDistance", "segments amplitude offset index"),
+    "shape_distance": _record(".views.analogs:ShapeDistance", "channels amplitude offset index"),
+    "mahalanobis_distance": _record(".views.noise:MahalanobisDistance", "whitening cross_fit"),
     "feature_distance": _record(
         ".views.analogs:FeatureDistance", "offset location whitening index"
     ),
@@ -142,7 +143,7 @@ RECORDS = {
     "grid": _record(".stress.term:Grid", "length stride span lag percentile most_at_once"),
     "weight": _record(".stress.term:Weight", "present drive"),
     "calibration": _record(".stress.surprise:Calibration", "location scale"),
-    "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance"),
+    "term": _record(".stress.term:FittedTerm", "view grid weight calibration tolerance defers"),
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
     "flagging": _record(".flags:Flagging", "threshold reach flank band support"),
@@ -158,8 +159,8 @@ RECORDS = {
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
         "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
-        "offset anchor samples total summed jump shift leaning noise odds noisy lasting spell "
-        "quiet is_gross wear unneeded",
+        "offset anchor samples total summed jump leans shift leaning noise odds noisy lasting "
+        "spell quiet is_gross wear unneeded",
     ),
     "outside_states": _record(
         ".expectation.arbitration:OUTSIDE_STATE",

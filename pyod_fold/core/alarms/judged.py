@@ -64,7 +64,7 @@ class Judged:
             self.evidence[Evidence.FIRM] > 0
         )
         if is_plain.any():
-            doubted = (self.evidence[Evidence.SEVERITY] > 0) | ~is_plain.any(0)
+            doubted = (self.evidence[Evidence.SEVERITY] > 1) | ~is_plain.any(0)
             risk = np.where(doubted, risk, np.minimum(risk, unexplained)) * ~is_plain
         scores = np.linalg.norm(risk, axis=0)
         return scores * ((risk >= _BLAMED * risk.max(0)) & (scores > 1) & ~self.off_pace)

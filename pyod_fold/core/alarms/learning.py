@@ -93,6 +93,7 @@ class Learner:
         pauses = [pauses_in(batch, intake.spacing) for batch in batches]
         prior = Prior(old, not self.archive.is_whole, holds_levels=True)
         new, _ = cleaning.expect(series, batches, pauses, intake.adaptation, prior)
+        new = new if old.gathers_leans else new.without_leans()
         new.sensors["longest_silence"] = old.sensors["longest_silence"]  # The gaps here are ours.
 
         lead_in = Batch.of([fresh], torch.device("cpu"))

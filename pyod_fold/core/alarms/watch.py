@@ -82,7 +82,8 @@ class Watch:
         self.waiting.append(judged := Judged(first_row, rows, evidence, off_pace))
         news, plain = [], evidence[Evidence.PLAIN]
         is_usual = scanner.is_background(Source.PLAIN, plain, evidence[Evidence.FIRM], first_row)
-        if np.count_nonzero(evidence[Evidence.SEVERITY]) or scanner.is_open(Source.PLAIN):
+        is_faulty = np.count_nonzero(self._gain * evidence[Evidence.SEVERITY] > 1)
+        if is_faulty or scanner.is_open(Source.PLAIN):
             severity, is_stuck = (
                 judged.plain_severity(self._gain),
                 evidence[Evidence.KIND] == Kind.STUCK,
@@ -161,8 +162,9 @@ class Watch:
     def _scan_causal(self, judged: Judged, causal: Floats, mutes: list[Mute]) -> np.ndarray:
         risk, as_trained = np.split(causal / self.threshold, 2)
         flagging, joined = self.state.model.flagging, risk
-        if flagging and (plain := judged.evidence[Evidence.SEVERITY]).any():
-            joined = np.hypot(risk, self._gain * plain * (risk > flagging.support * self._gain))
+        if flagging and ((plain := judged.evidence[Evidence.SEVERITY]) > 1).any():
+            is_supported = (plain > 1) & (risk > flagging.support * self._gain)
+            joined = np.hypot(risk, self._gain * plain * is_supported)
         severity = judged.window_severity(joined, risk, self._gain)
         marks = self._background(Source.CAUSAL, risk, severity, judged.first_row)
         marks = marks + (as_trained > _LINGERING) * Mark.ADAPTED

@@ -106,6 +106,12 @@ class Block:
         return running_count(self.evidence[:, Evidence.EXPLAINED] > 0)
 
     @cached_property
+    def judged_so_far(self) -> Tensor | None:
+        """Running counts of those readings and of all other plain faults, or None."""
+        explained, plain = self.evidence[:, Evidence.EXPLAINED], self.evidence[:, Evidence.PLAIN]
+        return running_count((explained > 0) | (plain > 1))
+
+    @cached_property
     def breaks_so_far(self) -> Tensor | None:
         """Running counts of breaks, or None if there are none."""
         return running_count(self.breaks)

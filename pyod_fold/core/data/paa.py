@@ -4,6 +4,9 @@ from torch import Tensor
 
 from .windows import Windows
 
+SEGMENTS = 16
+"""In the shape of a window."""
+
 
 def paa(values: Tensor, segments: int) -> Tensor:
     """Average the last axis to at most `segments` equal parts, dropping the oldest rest."""

@@ -63,6 +63,11 @@ class Windows:
         broken = self.count(breaks, first=1) > 0
         return broken.expand(-1, self.block.channels, -1) if marks is None else marks | broken
 
+    def in_all_channels(self, measures: Tensor, channels: Tensor) -> Tensor:
+        """Widen the measures of some `channels` to all, with 0 for the rest."""
+        whole = measures.new_zeros(len(measures), self.block.channels, len(self))
+        return whole.index_copy_(1, channels, measures)
+
     def fingerprints(self) -> Hashes:
         """Hash each (series, window)."""
         return self.block.rolling_hash.windows(self.starts, self.length)

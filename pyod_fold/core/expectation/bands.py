@@ -10,7 +10,7 @@ from .events import recurring_size, routine_jumps
 from .faint_limits import prepare_faint_evidence
 from .records import LOCAL_SPAN
 from .scales import scale_curve
-from .tails import BULK, doubt, tail_limits
+from .tails import BULK, CLEAR, doubt, tail_limits
 
 _FINEST = 1e-3  # Of a channel's spread. No signal is taken to be cleaner.
 _RARE = 0.002  # The share of readings on each side that do not count as common.
@@ -44,7 +44,7 @@ class Noise(NamedTuple):
         models["knots"], models["scales"] = scale_curve(errors, expected, least, self.seasonal)
         scale = self._scale_at(models, expected)
         deviations = errors / scale
-        start = np.maximum(BULK, 1.3 * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
+        start = np.maximum(BULK, CLEAR * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
         # Whatever the rounding, two of its steps may be within the noise.
         start = np.maximum(start, 2.2 * 12**0.5 * robust.median(self.rounding / scale)[:, None])
         limits = tail_limits(deviations, self.lone, np.ones(len(models)), start, self.rarity)
@@ -92,6 +92,7 @@ class Noise(NamedTuple):
             all_normal[:, None], np.fmin(limits, 1.25 * reached + models["limits"]), limits
         )
         wanders = models["wanders"]
+        models["level_spread"] = np.where(wanders, 1, spread)
         models["widest"] = np.where(
             wanders, np.maximum(limits.max(1) * typical[:, 0], BULK), np.inf
         )

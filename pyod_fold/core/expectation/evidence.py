@@ -15,6 +15,8 @@ from .sensors import Health
 JUST_OVER = 1.01
 """The least severity of a plain fault."""
 
+_SUSPECT = 0.9  # The most severity of a lean within its limit,
+_SUSPICION = 2.5  # and how steeply it rises: as the windows' does, for an equal rarity.
 _STEEPNESS = 0.5  # Of the severity, for each factor of e in a fault's size.
 _NOVELTY = 30.0  # The rows after which a lasting fault's size counts half, so onsets rank first.
 
@@ -38,7 +40,9 @@ class _Evidence(NamedTuple):
     LOW: int = 1
     HIGH: int = 2
     PLAIN: int = 3  # The strongest evidence that needs no later rows, over its limit.
-    SEVERITY: int = 4  # The risk that it gives, in thresholds, or 0 within the limit.
+    SEVERITY: int = (
+        4  # The risk that it gives, in thresholds. Only a lean has any within its limit.
+    )
     FIRM: int = 5  # 1 if it needs no windows to bear it out.
     SINCE: int = 6  # For how many rows a faint fault has gone on, or 0.
     KIND: int = 7
@@ -94,6 +98,11 @@ def summarise(
             )
             if plain > 1:
                 out[Evidence.SEVERITY] = severity_of(plain, masked)
+            elif seen[Found.LEAN] > 1 and kind == Kind.NONE:
+                # It ranks by this, and a lower threshold finds it at once.
+                out[Evidence.SEVERITY] = _SUSPECT * np.tanh(_SUSPICION * (seen[Found.LEAN] - 1))
+                out[Evidence.KIND] = (Kind.HIGH if seen[Found.SHIFT] > 0 else Kind.LOW).value
+                out[Evidence.FIRM] = 1
 
 
 @compiled

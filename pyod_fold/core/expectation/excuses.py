@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..kernels import compiled
-from .memory import Record
+from .memory import Record, calm
 from .records import HORIZONS, LAGS, LOCAL_SPAN, SAMPLES, SMOOTH
 
 TRUST = 0.6
@@ -115,7 +115,7 @@ def eases_back(model: Record, state: Record, width: float) -> bool:
     limit = model.shift_limits[int(state.shift > 0)]
     if is_back := state.shift * state.offset < 0 and abs(state.shift) > limit / 4:
         _move_level(state, state.offset * max(0.0, 1 + state.shift * width / state.offset))
-        state.shift = state.noise = 0.0
+        calm(state)
     return bool(is_back)
 
 

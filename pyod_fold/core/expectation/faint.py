@@ -1,11 +1,14 @@
 """Evidence that no single reading gives: a lasting lean to one side, or a burst of large errors.
 
-The lean is a moving average. The burst is a leaky CUSUM of the log odds of more noise.
+The lean builds up in the fold equation, once for each side, with the stress (1 +- error / 4)**2.
+The difference of the two squared risks then settles at the mean error, whatever the noise,
+and the sooner the larger it is. The burst is a leaky CUSUM of the log odds of more noise.
 """
 
 import math
 
 from ..kernels import compiled
+from ..risk import fold_step
 from .habit import fatigue
 from .memory import Record
 from .records import LOCAL_SPAN
@@ -14,6 +17,7 @@ MOST_ENERGY = 18.0
 """The squared standard deviations that one error counts for, so that a burst takes several."""
 _MASKED_ENERGY = 12.0  # Less still, as it is flagged already and two lone spikes are no burst.
 _BURST = 3.0  # The rise in the errors' standard deviation that the CUSUM is tuned to.
+_RATE = 1 / 46  # The alpha and beta that keep nearest to a tuned CUSUM, for leans of 0.5 to 2.
 _CEILING = 1.25  # Of their limits, so that both are back within them soon after a fault.
 _UNCONVINCED = 0.6  # Of their limits: the most that they say of a row that looks well itself.
 
@@ -22,10 +26,9 @@ _UNCONVINCED = 0.6  # Of their limits: the most that they say of a row that look
 def gather(model: Record, state: Record, error: float, lean: float, adaptation: int) -> None:
     """Add a trusted reading's error and its `lean` to one side, both in standard deviations."""
     leeway = fatigue(state, adaptation)
-    least, most = -model.shift_limits[0], model.shift_limits[1]
-    shift = state.shift + (lean / leeway - state.shift) / LOCAL_SPAN
-    state.shift = min(max(shift, _CEILING * least), _CEILING * most)
-    state.leaning = (state.leaning + 1) * (lean > most if shift > 0 else lean < least)
+    _add_lean(model, state, lean / leeway)
+    side = int(state.shift > 0)
+    state.leaning = (state.leaning + 1) * ((lean if side else -lean) > model.shift_limits[side])
     _add_energy(model, state, min(error**2 / model.usual_energy / leeway, MOST_ENERGY))
 
 
@@ -53,6 +56,19 @@ def weigh(model: Record, state: Record, lean: float) -> tuple[float, float, int]
 def unrest(state: Record) -> float:
     """Return how much wider errors were just before the readings that are now masked."""
     return math.sqrt(1 + max(state.noise - _odds(_MASKED_ENERGY), 0))
+
+
+@compiled
+def _add_lean(model: Record, state: Record, lean: float) -> None:
+    unit, risks = model.level_spread, state.leans
+    for side in range(2):
+        stress = (1 + (2 * side - 1) * lean / (4 * unit)) ** 2
+        risks[side] = fold_step(risks[side], _RATE * stress, 1.0, _RATE, 0.0)
+    shift, side = unit * (risks[1] ** 2 - risks[0] ** 2), int(risks[1] > risks[0])
+    most = _CEILING * model.shift_limits[side]
+    if abs(shift) > most:
+        risks[side] = math.sqrt(risks[1 - side] ** 2 + most / unit)
+    state.shift = math.copysign(min(abs(shift), most), shift)
 
 
 @compiled

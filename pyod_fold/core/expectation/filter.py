@@ -95,6 +95,8 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     found[Found.SHARP], found[Found.SHIFT], found[Found.NOISE] = sharp, shift, noise
     found[Found.ROUTINE], found[Found.MASKED], found[Found.SINCE] = is_routine, state.masked, since
     found[Found.OFFSET], found[Found.JUMP] = (band.centre - band.base) * (not model.wanders), jump
+    is_watched = shift != 0 and model.decisive < SMOOTH
+    found[Found.LEAN] = abs(state.shift) / model.usual_shift if is_watched else 0.0
     limit = model.limits[int(error > 0)] / model.caution
     found[Found.ERROR] = 0.0 if state.settling else abs(deviations) / limit
     # Windows fill a gap with the reading before it, so a gap after a fault holds that fault.

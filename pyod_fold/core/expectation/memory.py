@@ -69,10 +69,17 @@ def trust(state: Record, value: float, restarts: bool) -> None:
     """Take in a reading. The memory `restarts` from it if what it holds no longer applies."""
     if restarts or not state.age or state.horizon >= LAGS:
         state.age, state.memory[:], state.doubts[:] = 0, value, 0.0
-        state.shift, state.noise, state.leaning, state.noisy = 0.0, 0.0, 0, 0
+        calm(state)
+        state.leaning, state.noisy = 0, 0
     state.trusted, state.age, state.horizon, state.masked = state.trusted + 1, state.age + 1, 0, 0
     state.home += (value - state.home) / min(state.trusted, SPANS[-1])
     _remember(state, value, 0.0)
+
+
+@compiled
+def calm(state: Record) -> None:
+    """Drop the faint evidence."""
+    state.leans[:], state.shift, state.noise = 1.0, 0.0, 0.0
 
 
 @compiled

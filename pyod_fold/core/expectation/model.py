@@ -1,5 +1,6 @@
 """The fitted expectation, and its run along a batch of series."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -133,6 +134,19 @@ class Expectation:
         )
         forecasters = widened(self.forecasters, factors[:, None])
         return replace(self, forecasters=forecasters, joint=joint, outside=outside)
+
+    @property
+    def gathers_leans(self) -> bool:
+        """Whether a lasting lean is a fault in any channel."""
+        return bool(np.isfinite(self.forecasters["shift_limits"]).any())
+
+    def without_leans(self) -> Self:
+        """Return a copy for which it is none."""
+        bare = copy.deepcopy(self)
+        others = (part.forecasters for part in (bare.joint, bare.outside) if part)
+        for models in (bare.forecasters, *others):
+            models["shift_limits"] = models["usual_shift"] = np.inf
+        return bare
 
     def in_user_units(self, values: Tensor) -> Tensor:
         """Undo the standardisation of (..., channels, time)."""

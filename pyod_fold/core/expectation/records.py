@@ -31,7 +31,9 @@ FORECASTER = np.dtype(
         # These pairs are for readings below and above, and in those standard deviations.
         ("limits", "f8", 2),  # Around the forecast.
         ("range", "f8", 2),  # Around the level.
-        ("shift_limits", "f8", 2),  # For the moving average of errors.
+        ("shift_limits", "f8", 2),  # For a lasting lean.
+        ("usual_shift", "f8"),  # The size that it may reach by chance.
+        ("level_spread", "f8"),  # The standard deviation about the level, in that of errors.
         ("usual_energy", "f8"),  # The squared error that a burst must exceed,
         ("noise_limit", "f8"),  # and the log odds from which it is one.
         ("usual", "f8", 2),  # The least and the most that it commonly reads, from the level.
@@ -64,7 +66,8 @@ FILTER_STATE = np.dtype(
         ("total", "f8", 2),  # Of the trusted and the masked readings since the last sample,
         ("summed", "i8", 2),  # and their numbers.
         ("jump", "f8"),  # The error with which a reading was last trusted again.
-        ("shift", "f8"),  # The moving average of errors,
+        ("leans", "f8", 2),  # The fold equation's risk of a lean down, and of one up,
+        ("shift", "f8"),  # the size of the lean that they show,
         ("leaning", "i8"),  # and the rows in a row that were beyond its limit themselves.
         ("noise", "f8"),  # The log odds of a burst,
         ("odds", "f8"),  # the last reading's part in them,
@@ -110,6 +113,7 @@ class _Found(NamedTuple):
     SINCE: int = 10  # For how many rows a faint fault has gone on, or 0.
     OFFSET: int = 11  # How far adaptation has moved a steady channel's level.
     JUMP: int = 12  # The error that the forecast gave way to in this row, or 0.
+    LEAN: int = 13  # The size of the shift, over what chance gives.
 
 
 Found = _Found()

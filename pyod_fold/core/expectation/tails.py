@@ -10,6 +10,8 @@ RARITY = 1e-6
 """The share of normal rows beyond a limit, if their tail falls off exponentially."""
 BULK = 4.0
 """In standard deviations, what is taken to be normal before anything is known of the tail."""
+CLEAR = 1.3
+"""The factor by which a size must pass what training often shows, to be clear of it."""
 
 _TAIL = 0.05
 _FEWEST_IN_TAIL = 8

@@ -21,6 +21,10 @@ class Recipe(Protocol):
     def flags_plain_faults(self) -> bool:
         """Whether the expectation's evidence joins the risk."""
 
+    @property
+    def gathers_leans(self) -> bool:
+        """Whether that includes a lasting lean to one side."""
+
     def window(self, training: Training) -> int:
         """Choose the longest window."""
 

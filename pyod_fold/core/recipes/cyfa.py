@@ -42,6 +42,7 @@ class CyFARecipe:
     defaults: CyFADefaults = CyFADefaults()
     pretrained: None = None
     flags_plain_faults: bool = True
+    gathers_leans: bool = True
 
     def window(self, training: Training) -> int:
         """Choose the longest window that the training rows support, between their faults."""

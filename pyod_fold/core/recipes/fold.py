@@ -11,6 +11,7 @@ from ..training import Training
 from ..views.analogs import FeatureDistance, ShapeDistance, whole_segments
 from ..views.dynamics import nonlinear_terms
 from ..views.level import level_terms
+from ..views.noise import noise_terms, unmatched_share
 from ..views.relation import relation_terms
 from ..views.sensitivity import LinearSensitivity, Sensitivity
 from ..views.uncertainty import PredictiveDeviation
@@ -21,14 +22,14 @@ from .fold_parameters import FoldParameters
 class FoldDefaults:
     """The weights and sizes of `FOLD()`."""
 
-    sensitivity: float = 3.45
+    sensitivity: float = 2.1
     """This weight is shared among the patches. The others are per window length."""
     predictive_deviation: float = 0.5
-    shape: float = 2.0
-    features: float = 1.0
+    shape: float = 3.0
+    features: float = 1.5
     level: float = 0.4
-    relation: float = 1.0
-    nonlinear: float = 30.0
+    relation: float = 1.3
+    nonlinear: float = 40.0
     """Where it has full skill, it outweighs all the others together."""
     level_drive: float = 25.0
     """A drift is too faint to count at once, and shows only as it builds up."""
@@ -38,6 +39,8 @@ class FoldDefaults:
     costly_stride: int = 32
     shapes: int = 2048
     """Places in each channel's index of shapes, at each length."""
+    most_unmatched: float = 0.8
+    """Beyond this a channel is noisy. White noise leaves 0.9, and a heartbeat 0.4."""
     feature_vectors: int = 128
     feature_floor: float = 0.03
 
@@ -57,16 +60,24 @@ class FoldRecipe(FoldParameters):
         """Fit the backbone and the views, with weights that add up to 1."""
         context = min(self.defaults.context, window // 2)
         probe = self.probe(training, context)
+        defaults, uncertainty = self.defaults, self.uncertainty_weight
+        # The longest windows blur where a fault is.
+        shares = {length: uncertainty / (3 if length > 384 else 1) for length in _lengths(window)}
         terms = [
             *self._backbone_terms(training, probe, context),
-            *self._analog_terms(training, window),
+            *self._feature_terms(training, shares),
+            *level_terms(
+                training, window, Weight(uncertainty * defaults.level, defaults.level_drive)
+            ),
         ]
-        total = sum(term.weight.present for term in terms)
+        # Each channel has only one of the two views of shape.
+        total = sum(term.weight.present for term in terms) + defaults.shape * sum(shares.values())
+        terms += self._shape_terms(training, shares)
         # Not every series has relations, so they come on top and leave the rest as it is.
-        if weight := self.uncertainty_weight * self.defaults.relation:
+        if weight := uncertainty * defaults.relation:
             terms += relation_terms(training, window, weight)
         if isinstance(probe.backbone, Linear) and self.sensitivity_weight:  # As does this.
-            weight = self.sensitivity_weight * self.defaults.nonlinear
+            weight = self.sensitivity_weight * defaults.nonlinear
             terms += nonlinear_terms(training, probe.backbone, window, weight)
         return [
             replace(term, weight=replace(term.weight, present=term.weight.present / total))
@@ -101,24 +112,31 @@ class FoldRecipe(FoldParameters):
                 Weight(self.uncertainty_weight * defaults.predictive_deviation),
             )
 
-    def _analog_terms(self, training: Training, window: int) -> Iterator[Term]:
-        defaults, uncertainty = self.defaults, self.uncertainty_weight
-        if not uncertainty:
-            return
-        shapes = training.share_of(defaults.shapes, 8)
-        for length in _lengths(window):
-            # The longest windows blur where a fault is.
-            weight = uncertainty * (0.5 if length > 384 else 1.0)
-            grid = Grid(length, max(min(8, length // 2), length // 8), length)
-            # Short shapes come in fewer kinds. One place in an index is kept blank.
-            shape = ShapeDistance.fit(
-                training, length, (shapes // 2 if length < 64 else shapes) - 1
+    def _feature_terms(self, training: Training, shares: dict[int, float]) -> Iterator[Term]:
+        defaults = self.defaults
+        for length, share in shares.items():
+            view = FeatureDistance.fit(training, length, defaults.feature_vectors)
+            yield Term(
+                view, _grid(length), Weight(share * defaults.features), defaults.feature_floor
             )
-            yield Term(shape, grid, Weight(weight * defaults.shape))
-            features = FeatureDistance.fit(training, length, defaults.feature_vectors - 1)
-            yield Term(features, grid, Weight(weight * defaults.features), defaults.feature_floor)
-        level = Weight(uncertainty * defaults.level, defaults.level_drive)
-        yield from level_terms(training, window, level)
+
+    def _shape_terms(self, training: Training, shares: dict[int, float]) -> Iterator[Term]:
+        """Judge each channel's shapes by their analogs or, if it is noisy, by their covariance."""
+        defaults, places = self.defaults, training.share_of(self.defaults.shapes, 8)
+        noisy = unmatched_share(training, list(shares)) > defaults.most_unmatched
+        if noisy.any():
+            weight = defaults.shape * sum(shares.values())
+            yield from noise_terms(training, list(shares), noisy, weight)
+        if noisy.all():
+            return
+        for length, share in shares.items():
+            size = places // 2 if length < 64 else places  # Short shapes come in fewer kinds.
+            view = ShapeDistance.fit(training, length, size, (~noisy).nonzero()[:, 0])
+            yield Term(view, _grid(length), Weight(share * defaults.shape))
+
+
+def _grid(length: int) -> Grid:
+    return Grid(length, max(min(8, length // 2), length // 8), length)
 
 
 def _lengths(window: int) -> list[int]:

@@ -41,6 +41,11 @@ class FoldParameters:
         """The backbone, if it was fitted beforehand."""
         return self.backbone if isinstance(self.backbone, Pretrained) else None
 
+    @property
+    def gathers_leans(self) -> bool:
+        """Whether the fold equation is on."""
+        return self.coefficients[0] != 0
+
     def probe(self, training: Training, context: int) -> Probe:
         """Return the backbone, trained on contexts of this length if it needs training."""
         if isinstance(self.backbone, Pretrained):

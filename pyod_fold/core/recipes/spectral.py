@@ -30,6 +30,7 @@ class SpectralRecipe:
     defaults: SpectralDefaults = SpectralDefaults()
     pretrained: None = None
     flags_plain_faults: bool = True
+    gathers_leans: bool = True
 
     def window(self, training: Training) -> int:
         """Span a few dominant periods."""

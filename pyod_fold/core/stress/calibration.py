@@ -45,7 +45,8 @@ def calibrate(term: Term, training: Training) -> tuple[FittedTerm, list[FittedTe
         calibration = _calibration(grid, term.floor, torch.cat(measures, -1), starts, training)
         if term.reference and (narrowest := calibrate(term.reference, training)[0].calibration):
             calibration = calibration.at_least(narrowest)
-    fitted = FittedTerm(term.view, grid, term.weight, calibration, training.tolerance(grid.length))
+    tolerance = training.tolerance(grid.length)
+    fitted = FittedTerm(term.view, grid, term.weight, calibration, tolerance, term.defers)
     return fitted, [replace(fitted, view=Playback(each, grid)) for each in measures]
 
 

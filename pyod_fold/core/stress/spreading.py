@@ -105,7 +105,8 @@ class TermState:
                 calibration, adaptation, measures, firsts, counts, term.grid.stride
             )
         stress = (calibration.surprise(measures) if calibration else measures).nan_to_num(0)
-        if (so_far := windows.block.explained_so_far) is None:
+        so_far = windows.block.judged_so_far if term.defers else windows.block.explained_so_far
+        if so_far is None:
             return drift, Measured(measures, stress, stress, None)
         explained = windows.count(so_far) > 0
         return drift, Measured(measures, stress, stress.masked_fill(explained, 0), explained)

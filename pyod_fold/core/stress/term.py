@@ -1,6 +1,6 @@
 """A term of the stress: a view, the windows that it reads, and its weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -9,6 +9,8 @@ from torch import Tensor
 
 from ..data.windows import Windows
 from .surprise import Calibration
+
+_BRIEF = 32  # A window this short is never late by much.
 
 
 class View(Protocol):
@@ -77,6 +79,21 @@ class Term:
     """The least scale of its calibration. None leaves the measure as it is."""
     reference: Term | None = None
     """A term whose calibration is the narrowest that this one's may be."""
+    defers: bool = False
+    """Whether any plain fault explains its windows, since it sees no more than the forecast."""
+
+
+def timely(terms: list[Term], lookahead: int) -> list[Term]:
+    """Move weight from windows that outreach the look-ahead, and so speak late, to shorter ones."""
+    weights = [term.weight.present for term in terms]
+    kept = [
+        weight * min(1, (lookahead + _BRIEF) / term.grid.span) ** 0.5
+        for term, weight in zip(terms, weights, strict=True)
+    ]
+    return [
+        replace(term, weight=replace(term.weight, present=weight * (sum(weights) / sum(kept))))
+        for term, weight in zip(terms, kept, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,7 @@ class FittedTerm:
     calibration: Calibration | None
     tolerance: Tensor
     """How many of each channel's readings a window may lack."""
+    defers: bool
 
     def measure(self, windows: Windows) -> Tensor:
         """Measure windows, with no opinion on incomplete ones."""

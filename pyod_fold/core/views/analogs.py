@@ -1,4 +1,7 @@
-"""Analog uncertainty: a forecaster should be unsure where it has seen nothing similar."""
+"""Analog uncertainty: a forecaster should be unsure where it has seen nothing similar.
+
+Suspect windows are indexed too: the expectation finds such faults, and a rare mode is no fault.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,12 +10,11 @@ import torch
 from torch import Tensor
 
 from .. import statistics
-from ..data.paa import centred_paa, paa
+from ..data.paa import SEGMENTS, centred_paa, paa
 from ..data.windows import Windows
 from ..training import Sample, Training
 from .neighbours.index import NeighbourIndex
 
-_SEGMENTS = 16
 _SHRINKAGE = 2
 _FEATURE_RESOLUTION = 0.03  # Changes of a few percent are not worth whitening up to.
 
@@ -24,7 +26,8 @@ class ShapeDistance:
     Large shapes are scaled halfway down, since they never match as closely as small ones.
     """
 
-    segments: int
+    channels: Tensor
+    """Those in which shapes repeat."""
     amplitude: Tensor
     """The median of the training shapes' amplitudes."""
     offset: Tensor
@@ -32,21 +35,21 @@ class ShapeDistance:
     index: NeighbourIndex
 
     @classmethod
-    def fit(cls, training: Training, length: int, size: int) -> Self:
-        """Index up to `size` windows of `length` rows."""
-        sample = training.sample(length, size, max(1, length // (2 * _SEGMENTS)))
-        shapes = sample.windows.map(lambda batch: centred_paa(batch, _SEGMENTS))
-        amplitude = statistics.median(_amplitude(shapes), sample.usable)
+    def fit(cls, training: Training, length: int, size: int, channels: Tensor) -> Self:
+        """Index up to `size` windows of `length` rows, in some `channels`."""
+        windows, usable = to_index(training, length, size)
+        shapes = windows.map(lambda batch: centred_paa(batch, SEGMENTS)[:, channels])
+        amplitude = statistics.median(_amplitude(shapes), usable[:, channels])
         offset = 0.1 * amplitude + 0.01
-        index = NeighbourIndex.fit(
-            _compressed(shapes, amplitude, offset), _indexed(training, sample)
-        )
-        return cls(_SEGMENTS, amplitude, offset, index)
+        indexed = Sample(windows, training.complete(windows)[:, channels])
+        index = NeighbourIndex.fit(_compressed(shapes, amplitude, offset), indexed)
+        return cls(channels, amplitude, offset, index)
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the distance to the nearest indexed shape."""
-        shapes = centred_paa(windows, self.segments)
-        return self.index.distance(_compressed(shapes, self.amplitude, self.offset), windows)
+        shapes = centred_paa(windows, SEGMENTS)[:, self.channels]
+        distances = self.index.distance(_compressed(shapes, self.amplitude, self.offset), windows)
+        return windows.in_all_channels(distances, self.channels)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class FeatureDistance:
     @classmethod
     def fit(cls, training: Training, length: int, size: int) -> Self:
         """Index up to `size` windows of `length` rows."""
-        sample = training.sample(length, size, max(1, length // 32))
+        sample = to_index(training, length, size)
         features = sample.windows.map(_features)
         # Keeps the logarithm of a flat window in range.
         offset = (
@@ -80,7 +83,8 @@ class FeatureDistance:
         covariance.diagonal(dim1=-2, dim2=-1).mul_(1 + _SHRINKAGE * length / len(training.block))
         factor = torch.linalg.cholesky(statistics.ridge(covariance, _FEATURE_RESOLUTION**2))
         whitening = factor.inverse().mT.float()
-        index = NeighbourIndex.fit((logs - location) @ whitening, _indexed(training, sample))
+        indexed = Sample(sample.windows, training.complete(sample.windows))
+        index = NeighbourIndex.fit((logs - location) @ whitening, indexed)
         return cls(offset, location, whitening, index)
 
     def measure(self, windows: Windows) -> Tensor:
@@ -89,14 +93,14 @@ class FeatureDistance:
         return self.index.distance(logs @ self.whitening, windows)
 
 
+def to_index(training: Training, length: int, places: int) -> Sample:
+    """Draw windows, half a segment or more apart, for all places of an index but its blank one."""
+    return training.sample(length, places - 1, max(1, length // (2 * SEGMENTS)))
+
+
 def whole_segments(length: int) -> int:
     """Round a window's length down, so that its PAA drops no row."""
-    return length // _SEGMENTS * _SEGMENTS or length // 4 * 4
-
-
-def _indexed(training: Training, sample: Sample) -> Sample:
-    """Keep suspect windows too: the expectation finds such faults, and a rare mode is no fault."""
-    return Sample(sample.windows, training.complete(sample.windows))
+    return length // SEGMENTS * SEGMENTS or length // 4 * 4
 
 
 def _amplitude(shapes: Tensor) -> Tensor:

@@ -42,10 +42,8 @@ class ForecastError:
         length, starts = self.context + self.whitening.shape[-1], windows.starts
         at = range(starts[0], starts[-1] + windows.length - length + 1, _STEP)
         sizes = Windows(windows.block, length, at).map(self._sizes, _AT_ONCE)
-        measures = sizes.new_zeros(len(sizes), windows.block.channels, len(windows))
         means = sizes.unfold(-1, _FORECASTS, 1).mean(-1)
-        measures[:, self.channels] = means[..., (starts - starts[0]) // _STEP]
-        return measures
+        return windows.in_all_channels(means[..., (starts - starts[0]) // _STEP], self.channels)
 
     def _sizes(self, windows: Windows) -> Tensor:
         contexts, targets = windows.values[:, self.channels].double().split(self.context, -1)

@@ -118,7 +118,8 @@ def _probe(centre: Fields, scale: Fields, has_forecasts: bool, **fields: Any) ->
 
 def _shape(loudness: Fields, memory: Fields) -> Fields:
     amplitude, offset = _series(loudness), _tensor(0.1 * loudness["array"][None] + 0.01)
-    return _record("shape_distance", segments=16, amplitude=amplitude, offset=offset, index=memory)
+    fields = {"amplitude": amplitude, "offset": offset, "index": memory}
+    return _record("shape_distance", channels=_tensor(np.arange(len(loudness["array"]))), **fields)
 
 
 def _cycle(reader: Fields, network: Fields, banks: list[Fields], folds: Fields) -> Fields:
@@ -135,6 +136,7 @@ def _term(view: Fields, norm: Fields | None, tolerance: np.ndarray, **old: Any) 
         weight=_record("weight", present=old["weight"], drive=old["drive"]),
         calibration=norm,
         tolerance=_per_channel(tolerance),
+        defers=False,
     )
 
 
@@ -215,7 +217,7 @@ def _expectation(scaling: Fields, terms: list[Fields]) -> Fields:
         limits=either(5, 6 * reach),
         range=band,
         widest=either(1, np.inf)[..., 0],
-        **dict.fromkeys(("variances", "warm_up", "caution", "usual_energy"), 1),
+        **dict.fromkeys(("variances", "warm_up", "caution", "usual_energy", "level_spread"), 1),
         **dict.fromkeys(("shift_limits", "noise_limit", "decisive"), np.inf),
         patience=0.2,
     )

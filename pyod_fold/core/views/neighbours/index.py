@@ -43,15 +43,19 @@ class NeighbourIndex:
 
     def distance(self, features: Tensor, windows: Windows) -> Tensor:
         """Return each window's root-mean-square distance to its nearest neighbour, or NaN."""
+        # The product only picks the neighbour: its own distances vary with the batch size.
+        gaps = self.gaps(features, windows)
+        return torch.linalg.vector_norm(gaps, dim=-1) / gaps.shape[-1] ** 0.5
+
+    def gaps(self, features: Tensor, windows: Windows) -> Tensor:
+        """Return each window's features less those of its nearest neighbour, or NaN."""
         _, channels, size, width = self.keys.shape
         queries = features.transpose(0, 1).flatten(1, 2)  # All series search the same keys.
         nearest = self.nearest(queries, self.exclusion.zones(windows).reshape(2, -1))
         neighbours = self._flat.index_select(0, (nearest + self._firsts).flatten())
-        # The product only picks the neighbour: its own distances vary with the batch size.
         gaps = queries - neighbours.view(channels, -1, width)[..., :-1]
-        distance: Tensor = torch.linalg.vector_norm(gaps, dim=-1) / (width - 1) ** 0.5
-        distance.masked_fill_(nearest == size - 1, torch.nan)
-        return distance.view(channels, len(features), -1).transpose(0, 1)
+        gaps[..., 0].masked_fill_(nearest == size - 1, torch.nan)
+        return gaps.unflatten(1, (len(features), -1)).transpose(0, 1)
 
     @cached_property
     def _flat(self) -> Tensor:
