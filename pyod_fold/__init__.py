@@ -2,7 +2,7 @@
 
 from .comparison import Comparison, compare
 from .cyfa import CyFA, SpectralCyFA
-from .fleet import score_fleet
+from .fleets import Fleet, FleetAlarm, FleetMonitor, monitor_fleet, score_fleet
 from .fold import FOLD
 from .monitoring.alarm import Alarm
 from .monitoring.monitor import Monitor
@@ -14,10 +14,14 @@ __all__ = [
     "Alarm",
     "Comparison",
     "CyFA",
+    "Fleet",
+    "FleetAlarm",
+    "FleetMonitor",
     "Monitor",
     "SpectralCyFA",
     "Stream",
     "compare",
+    "monitor_fleet",
     "register",
     "score_fleet",
 ]

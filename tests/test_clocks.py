@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from pyod_fold import FOLD, CyFA, compare, score_fleet
 from pyod_fold.core.data.clock import Clock
-from pyod_fold.reading import head, read, read_live, read_training
+from pyod_fold.reading import read, read_live, read_training
 from pyod_fold.saving import encoding, migrations
 
 from .saved.make import SAVED, frame, readings
@@ -96,7 +96,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_every_layout_gives_the_clean_result(layout, clean, detector):
     data = layout(clean)
-    fitted = FOLD().fit(head(data, 500))
+    fitted = FOLD().fit(read_training(data)[0].between(0, 500))
     assert_allclose(fitted.decision_function(data), detector.decision_function(clean), atol=1e-6)
     assert fitted.alarms(data)["start"][0] == TIMES[detector.alarms(clean)["start"][0]]
 

@@ -1,17 +1,22 @@
 import os
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from distributed import Client, LocalCluster
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pyod.models.knn import KNN
 from threadpoolctl import threadpool_info
 
 from benchmarks.synthetic import waves
 from pyod_fold import FOLD, score_fleet
+from pyod_fold.fleets import spreading
+
+from .stores import DAYS, sales
 
 SERIES = {f"pump {seed}": waves(900, seed=seed) for seed in range(8)}
 
@@ -45,10 +50,74 @@ def test_each_series_gets_its_own_detector():
     assert fleet.thresholds[3] == fleet.detectors[3].threshold_ == alone.threshold_
 
 
-def test_work_runs_on_one_thread_and_the_setting_is_restored():
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda long: (long, "store"),
+        lambda long: (long.sample(frac=1, random_state=0).sort_values("store"), "STORE"),
+        lambda long: (long.groupby("store"), None),
+        lambda long: (long.set_index("day").groupby("store")["sales"], None),
+        lambda long: (long.set_index(["store", "day"]).groupby(level=0), None),
+        lambda long: (long.pivot(index="day", columns="store", values="sales"), None),
+    ],
+)
+def test_a_table_gives_timed_scores_and_one_table_of_alarms_worst_first(given):
+    table, id_column = given(sales())
+    fleet = score_fleet(FOLD(), table, 300, id_column=id_column, n_jobs=1)
+    assert fleet.alarms[["series", "start", "kind"]].values.tolist() == [
+        ["south", DAYS[420], "low"],
+        ["north", DAYS[400], "high"],
+    ]
+    north = sales().set_index("day").query("store == 'north'")["sales"]
+    alone = FOLD().fit(north[:300])
+    assert_allclose(fleet.scores["north"][DAYS], alone.decision_function(north), atol=1e-5)
+    assert fleet.alarms.severity[1] == alone.alarms(north).severity[0]
+
+
+def test_rules_apply_to_every_series_and_are_checked_first():
+    fleet = score_fleet(FOLD(), sales(), 300, id_column="store", n_jobs=1, direction="high")
+    assert fleet.alarms.series.tolist() == ["north"]
+    with pytest.raises(TypeError, match="Unknown rules"):
+        score_fleet(FOLD(), sales(), id_colum="store")
+
+
+def test_another_detector_takes_a_long_table_and_gives_alarms():
+    fleet = score_fleet(KNN(contamination=0.004), sales(), 300, id_column="store", n_jobs=1)
+    worst = fleet.alarms[["series", "start"]].values.tolist()[:2]
+    assert worst == [["south", DAYS[420]], ["north", DAYS[400]]]
+    assert fleet.scores["south"].idxmax() == DAYS[420]
+
+
+def test_series_of_one_name_are_all_scored():
+    wide = pd.DataFrame(waves(100, 4), columns=["a", "a", "a.1", "a"])
+    assert list(score_fleet(KNN(), wide, n_jobs=1).scores) == ["a", "a.2", "a.1", "a.3"]
+
+
+def test_a_killed_local_worker_loses_nothing(tmp_path):
+    troubled = SERIES | {"pump 5": Fatal(SERIES["pump 5"], marker := tmp_path / "killed")}
+    fleet = score_fleet(KNN(), troubled, 400, n_jobs=2)
+    assert marker.exists()
+    assert list(fleet.scores) == list(SERIES)
+
+
+def test_a_series_that_kills_every_worker_is_singled_out(monkeypatch):
+    def fragile(tasks, n_jobs):
+        for task in tasks:  # It takes the task before it down too.
+            if any(other.args[-1] is SERIES["pump 5"] for other in tasks[tasks.index(task) :][:2]):
+                raise BrokenExecutor
+            yield task()
+
+    monkeypatch.setattr(spreading, "in_parallel", fragile)
+    with pytest.warns(UserWarning, match="1 series failed.*'pump 5'.*worker died"):
+        assert len(score_fleet(KNN(), SERIES, 400, n_jobs=2).scores) == 7
+
+
+@pytest.mark.parametrize(("backend", "n_jobs"), [("sequential", 1), ("threading", 3)])
+def test_work_runs_on_one_thread_and_the_setting_is_restored(backend, n_jobs):
     torch.set_num_threads(2)
     try:
-        fleet = score_fleet(CountsThreads(), SERIES, keep_detectors=True, n_jobs=1)
+        with joblib.parallel_config(backend):
+            fleet = score_fleet(CountsThreads(), SERIES, keep_detectors=True, n_jobs=n_jobs)
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(1)

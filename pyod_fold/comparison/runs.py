@@ -60,7 +60,7 @@ def _run_pyod(template: Any, case: Case) -> Outcome:
     data: Any = case.table.rows.values
     training = data[: case.train_length]
     if isinstance(detector, Detector):  # Ours use the timestamps too.
-        data, training = case.table.head(len(data)), case.table.head(case.train_length)
+        data, training = case.table.between(0, len(data)), case.table.between(0, case.train_length)
     detector.fit(training)
     if case.train_length == len(case.table.rows):
         scores, flags = detector.decision_scores_, detector.labels_
@@ -70,7 +70,7 @@ def _run_pyod(template: Any, case: Case) -> Outcome:
         has_thresholder = hasattr(getattr(detector, "contamination", None), "eval")
         flags = detector.predict(data) if has_thresholder else scores > detector.threshold_
     seconds, lookahead = time.perf_counter() - started, getattr(detector, "lookahead_", np.nan)
-    scores = _per_row(scores, case.table.head(len(case.table.rows)))
+    scores = _per_row(scores, case.table.between(0, len(case.table.rows)))
     return Outcome(scores, np.ravel(flags) > 0, _fitted_on(case), seconds, lookahead)
 
 
@@ -98,7 +98,7 @@ def _run_function(function: Callable[..., Any], case: Case) -> Outcome:
     if returned is None:
         raise ValueError("The function returned None. Return one score for each row.")
     fitted_on = _fitted_on(case) if len(arguments) == 2 else "all rows"
-    return Outcome(_per_row(returned, case.table.head(rows)), None, fitted_on, seconds)
+    return Outcome(_per_row(returned, case.table.between(0, rows)), None, fitted_on, seconds)
 
 
 def _takes_training(function: Callable[..., Any]) -> bool:

@@ -10,12 +10,12 @@ from ..core.data.rows import Floats
 from ..core.progress import progress
 from ..reading import is_many
 from ..reading.fleets import is_dict_of_series
+from ..workers import in_parallel
 from .cases import Case, Truth, for_each, read_case, read_truth
 from .measures import MEASURES, measure
 from .names import named
 from .results import Comparison
 from .runs import Outcome, is_precomputed, runner
-from .workers import in_parallel
 lazy from ..monitoring.plots import plot_scores
 
 _Rows = int | Sequence[int] | Mapping[Any, int] | None

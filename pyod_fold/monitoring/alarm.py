@@ -62,7 +62,7 @@ class Alarm:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the id and the table's columns as plain values, with times in ISO 8601."""
-        return {name: _plain(getattr(self, name)) for name in ["id", *COLUMNS]}
+        return {name: plain(getattr(self, name)) for name in ["id", *COLUMNS]}
 
     def to_json(self) -> str:
         """Return `to_dict()` as JSON."""
@@ -121,9 +121,10 @@ def _step(seconds: float) -> str:
     return f"{seconds / size:g} {unit}"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Return a value as JSON can hold it."""
     if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
+        return [plain(part) for part in value]
     value = value.item() if isinstance(value, np.number) else value
     if isinstance(value, float):
         return value if math.isfinite(value) else None

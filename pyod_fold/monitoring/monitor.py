@@ -13,7 +13,7 @@ from ..core.alarms.incidents import Incident
 from ..core.alarms.muting import Mute
 from ..core.alarms.records import Outcome, Source
 from ..parameters import as_duration
-from ..reading import Table, columns, is_many, read_live, read_moment
+from ..reading import Layout, Table, columns, is_many, read_live, read_moment
 from ..saving import pack, unpack
 from .alarm import Alarm, alarm_table
 from .feed import Arrival, Feed
@@ -108,7 +108,22 @@ class Monitor:
     def alarms(self) -> pd.DataFrame:
         """The table so far, by alarm id. Beyond 10,000 alarms, the oldest closed ones go."""
         with self._lock:
-            return alarm_table(list(map(self._alarm, self._alarms.values())), self._labels.newest)
+            return alarm_table(self.raised(), self._labels.newest)
+
+    def raised(self) -> list[Alarm]:
+        """Return the rows of that table one by one."""
+        with self._lock:
+            return list(map(self._alarm, self._alarms.values()))
+
+    @property
+    def latest(self) -> Any:
+        """The time of the latest row, or None where rows have no times."""
+        return self._labels.newest[-1] if self._feed.seen else None
+
+    @property
+    def layout(self) -> Layout:
+        """The columns that rows must have."""
+        return self._fitted.layout
 
     @property
     def skipped(self) -> dict[str, int]:

@@ -23,7 +23,7 @@ _ALARM, _EXPECTED = "tab:red", "tab:gray"
 def plot_report(report: Report) -> Figure:
     """Draw the most responsible channels, a map of all of them if there are more, and the risk."""
     table, names = report.table, report.table.layout.names
-    flags, parts = report.severity > 1, report.parts
+    flags, parts = report.scores > report.threshold, report.parts
     blame = (parts[flags] if flags.any() else parts).max(axis=0)
     shown = np.sort(np.argsort(-blame, kind="stable")[:_SIGNALS])
     map_heights = [min(len(names), _NAMED_IN_MAP) / 9 + 0.5] if len(names) > _SIGNALS else []
@@ -38,7 +38,7 @@ def plot_report(report: Report) -> Figure:
     if map_heights:
         panels.map(panels.axes[-2], parts / max(report.threshold, 1e-12), names)
     risk = panels.axes[-1]
-    panels.line(risk, report.severity * report.threshold, "risk", alarmed, "black")
+    panels.line(risk, report.scores, "risk", alarmed, "black")
     risk.axhline(report.threshold, color=_ALARM, linestyle="--", linewidth=1, label="threshold")
     risk.legend(loc="upper left", frameon=False)
     return panels.figure

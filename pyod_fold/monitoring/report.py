@@ -35,8 +35,8 @@ class Report:
     parts: Floats
     """Each channel's part in each score."""
     band: Expected[Floats]
-    severity: Floats
-    """Each row's score over the threshold."""
+    scores: Floats
+    """Where each channel has a threshold of its own, the highest over its threshold."""
     incidents: list[Incident] = field(default_factory=list)
     """The alarms, if they were looked for."""
 
@@ -63,9 +63,11 @@ class Report:
         parts = np.hstack([output.parts[0] for output in outputs])
         bands = ([part[0].T.numpy() for part in (o.expected, o.low, o.high)] for o in outputs)
         each = zip(outputs, fitted.thresholds, strict=True)
-        severity = np.max([output.scores[0] / max(cut, 1e-12) for output, cut in each], axis=0)
+        scores = outputs[0].scores[0]
+        if len(outputs) > 1:
+            scores = np.max([output.scores[0] / max(cut, 1e-12) for output, cut in each], axis=0)
         band = Expected(*map(np.hstack, zip(*bands, strict=True)))
-        return cls(table, fitted, parts, band, severity)
+        return cls(table, fitted, parts, band, scores)
 
     @property
     def threshold(self) -> float:
@@ -83,6 +85,10 @@ class Report:
     def alarms(self) -> pd.DataFrame:
         """Return one row per alarm."""
         return _table(self.incidents, self.table, self.fitted)
+
+    def raised(self) -> list[Alarm]:
+        """Return the alarms one by one."""
+        return _told(self.incidents, self.table, self.fitted)
 
     def _frame(self, values: Floats, empty: float) -> pd.DataFrame:
         table = self.table
@@ -112,5 +118,8 @@ def _raised(steps: Iterator[Progress]) -> list[Incident]:
 
 
 def _table(incidents: list[Incident], table: Table, fitted: Fitted) -> pd.DataFrame:
-    labels = table.row_names
-    return alarm_table([Alarm.of(each, labels.__getitem__, fitted) for each in incidents], labels)
+    return alarm_table(_told(incidents, table, fitted), table.row_names)
+
+
+def _told(incidents: list[Incident], table: Table, fitted: Fitted) -> list[Alarm]:
+    return [Alarm.of(each, table.row_names.__getitem__, fitted) for each in incidents]

@@ -18,15 +18,22 @@ _RULES = {
 _SIDES = {"high": 1, "low": -1, None: 0}
 
 
-def read_rules(given: Mapping[str, Any], names: list[Hashable], spacing: Spacing) -> np.ndarray:
-    """Return each channel's rules. Each is given as one value, or as a dict by channel."""
+def check_rules(given: Mapping[str, Any]) -> None:
+    """Refuse rules that no series could take."""
     if unknown := given.keys() - _RULES.keys():
         raise TypeError(f"Unknown rules {sorted(unknown)}. The rules are {list(_RULES)}.")
+    for rule, values in given.items():
+        for _, value in values.items() if hasattr(values, "items") else [(None, values)]:
+            check({rule: value}, {rule: _RULES[rule]})
+
+
+def read_rules(given: Mapping[str, Any], names: list[Hashable], spacing: Spacing) -> np.ndarray:
+    """Return each channel's rules. Each is given as one value, or as a dict by channel."""
+    check_rules(given)
     rules = np.zeros(len(names), RULE)
     for rule, values in given.items():
         is_by_channel = hasattr(values, "items")
         for name, value in values.items() if is_by_channel else [(None, values)]:
-            check({rule: value}, {rule: _RULES[rule]})
             own = columns.position(name, names, rule) if is_by_channel else slice(None)
             if rule == "direction":
                 rules["direction"][own] = _SIDES[value]

@@ -3,12 +3,11 @@
 from .containers import is_many
 from .layout import Layout
 from .live import read_live, read_moment
-from .table import Table, head, read, read_training
+from .table import Table, read, read_training
 
 __all__ = [
     "Layout",
     "Table",
-    "head",
     "is_many",
     "read",
     "read_live",

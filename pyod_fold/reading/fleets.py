@@ -1,6 +1,8 @@
 """Split data into the series of a fleet or a comparison."""
 
 from collections.abc import Hashable, Mapping
+from datetime import datetime
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,14 @@ import pandas as pd
 
 from . import columns
 from .clock import instants, read_clock
-from .containers import as_frame, has_named_columns, is_dict_of_columns
+from .containers import (
+    ROW_LABEL,
+    as_frame,
+    from_records,
+    has_named_columns,
+    is_dict_of_columns,
+    is_record,
+)
 from .layout import Layout
 from .long_tables import refuse_several_series
 from .recognition import is_clock
@@ -29,13 +38,69 @@ def is_dict_of_series(data: Any, time_column: Any) -> bool:
 
 def split(data: Any, id_column: Any, time_column: Any) -> dict[Hashable, Any]:
     """Return each series by name or position. A table has one for each id, or else each channel."""
+    if hasattr(data, "ngroups"):
+        keys = grouped_by(data) or []
+        return {
+            name[0] if isinstance(name, tuple) and len(name) == 1 else name: _without(rows, keys)
+            for name, rows in data
+        }
     if id_column is not None:
-        return _by_id(data, id_column)
+        frame, names = _with_ids(data, id_column)
+        return split(frame.groupby(names, sort=False, observed=True), None, time_column)
     if is_dict_of_series(data, time_column):
         return dict(data)
     if has_named_columns(data):
         return _by_column(as_frame(data), Layout.declared(time_column))
-    return dict(data.items() if hasattr(data, "items") else enumerate(data))
+    if isinstance(data, pd.Series):
+        return dict(zip(_distinct(data.index), data, strict=True))
+    return dict(enumerate(data))
+
+
+def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]:
+    """Return each series' next rows, which may be as few as one reading."""
+    ids, clock = [] if id_column is None else _listed(id_column), layout.time_columns
+    if isinstance(data, list | tuple) and not data:
+        return {}
+    if isinstance(data, Mapping):
+        is_row = any(isinstance(each, str | datetime) for each in data.values())
+        if not (is_row or data.keys() & columns.as_spelt(list(data), ids + clock)):
+            return dict(data)
+    data = from_records([data]) if is_record(data) else data
+    if not ids or hasattr(data, "ngroups"):
+        is_named = clock and set(clock) <= set(getattr(data, "columns", ()))
+        return split(data, None, clock if is_named else None)
+    frame, names = _with_ids(data, ids)
+    if frame.duplicated(names).any() or not isinstance(
+        frame.index, pd.RangeIndex | pd.DatetimeIndex
+    ):
+        return split(frame, names, None)
+    # One row each, and a record costs far less to make and to read than a table.
+    keys, rest = frame.set_index(names).index, frame.drop(columns=names)
+    if isinstance(rest.index, pd.DatetimeIndex):
+        rest = rest.reset_index(names=rest.index.name or ROW_LABEL)
+    return dict(zip(keys.tolist(), rest.to_dict("records"), strict=True))
+
+
+def grouped_by(data: Any) -> list[Hashable] | None:
+    """Return the names by which a pandas groupby tells its series apart."""
+    if not hasattr(data, "ngroups"):
+        return None
+    keys = _listed(data.level if data.keys is None else data.keys)
+    names = (getattr(key, "name", getattr(key, "key", key)) for key in keys)
+    return [name for name in names if isinstance(name, Hashable)]
+
+
+def _listed(names: Any) -> list[Any]:
+    return names if isinstance(names, list) else [names]
+
+
+def _without(rows: Any, ids: list[Hashable]) -> Any:
+    index = rows.index
+    if index.nlevels > 1 and (
+        levels := [id for id in ids if id in (*index.names, *range(index.nlevels))]
+    ):
+        rows = rows.droplevel(levels)
+    return rows.drop(columns=ids, errors="ignore") if rows.ndim > 1 else rows
 
 
 def _is_table(values: Any) -> bool:
@@ -45,11 +110,12 @@ def _is_table(values: Any) -> bool:
         return True
 
 
-def _by_id(data: Any, id_column: Any) -> dict[Hashable, pd.DataFrame]:
+def _with_ids(data: Any, id_column: Any) -> tuple[pd.DataFrame, list[Hashable]]:
+    """Return a long table with its ids as columns, and their names as it spells them."""
     if not has_named_columns(data):
         raise ValueError(f"id_column needs one table of all series; got a {type(data).__name__}.")
     frame = as_frame(data)
-    wanted = id_column if isinstance(id_column, list) else [id_column]
+    wanted = _listed(id_column)
     if isinstance(frame.index, pd.MultiIndex):  # A level without a name goes by its position.
         levels = [level if name is None else name for level, name in enumerate(frame.index.names)]
         frame = frame.rename_axis(levels)
@@ -66,11 +132,13 @@ def _by_id(data: Any, id_column: Any) -> dict[Hashable, pd.DataFrame]:
         raise ValueError(
             f"Row {nameless.idxmax()} has no {id_column!r}. Give it one, or drop the row."
         )
-    groups = frame.groupby(names if len(names) > 1 else names[0], sort=False, observed=True)
-    return {name: rows.drop(columns=names) for name, rows in groups}
+    return frame, names
 
 
 def _by_column(frame: pd.DataFrame, layout: Layout) -> dict[Hashable, pd.Series]:
+    frame = (
+        frame.set_axis(_distinct(frame.columns), axis=1) if frame.columns.has_duplicates else frame
+    )
     frame = columns.without_leftovers(frame, keeping=layout.time_columns)
     source = find_clock(frame, layout)
     if source.columns:
@@ -78,3 +146,13 @@ def _by_column(frame: pd.DataFrame, layout: Layout) -> dict[Hashable, pd.Series]
         refuse_several_series(frame, source, timed, instants(times.ticks, times.labels))
         frame = frame.drop(columns=source.not_channels).set_index(source.columns)
     return dict(frame.items())
+
+
+def _distinct(names: pd.Index) -> list[Hashable]:
+    """Tell the repeats of a name apart, as `read_csv` does."""
+    taken, found = set(names), list(names)
+    for place in np.flatnonzero(names.duplicated()):
+        numbered = (f"{names[place]}.{number}" for number in count(1))
+        found[place] = next(name for name in numbered if name not in taken)
+        taken.add(found[place])
+    return found

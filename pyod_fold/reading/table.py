@@ -49,18 +49,26 @@ class Table:
         return pd.RangeIndex(len(self.rows)) if self.index is None else self.index
 
     @property
+    def given_names(self) -> pd.Index | None:
+        """What to call each of the user's rows, in the user's order, if anything."""
+        if self.stamps is None or self.index is None:
+            return self.index
+        places = self.restore(np.arange(len(self.rows)), -1)
+        return pd.Index(pd.Series(self.row_names).reindex(places))
+
+    @property
     def instants(self) -> Ints | None:
         """The rows' times, but in UTC where the stamps carry an offset."""
         return None if self.rows.times is None else instants(self.rows.times, self.labels)
 
-    def head(self, length: int) -> Table:
-        """Return the first rows, forgetting the user's order."""
+    def between(self, first: int, stop: int | None) -> Table:
+        """Return some rows, forgetting the user's order."""
         return Table(
-            self.rows[:length],
+            self.rows[first:stop],
             self.layout,
-            self.row_names[:length],
-            self.stamps if self.stamps is None else self.stamps[:length],
-            labels=self.labels if self.labels is None else self.labels[:length],
+            self.row_names[first:stop],
+            self.stamps if self.stamps is None else self.stamps[first:stop],
+            labels=self.labels if self.labels is None else self.labels[first:stop],
         )
 
     def following(self, earlier: Rows) -> Table:
@@ -95,16 +103,6 @@ def read_training(data: Any, time_column: Any = None) -> list[Table]:
 def read(data: Any, layout: Layout) -> list[Table]:
     """Read data to score."""
     return [read_one(item, layout) for item in (data if is_many(data) else [data])]
-
-
-def head(data: Any, length: int) -> Any:
-    """Return the earliest `length` rows of one series. Any kind of table becomes a DataFrame."""
-    if has_named_columns(data) and not hasattr(data, "time_index"):
-        data = as_frame(data)
-    if not isinstance(data, pd.Series | pd.DataFrame):
-        return data[:length]
-    order = read_one(data, Layout([])).order
-    return data.iloc[:length] if order is None else data.iloc[order[:length]]
 
 
 def read_one(data: Any, layout: Layout, after: int | None = None) -> Table:

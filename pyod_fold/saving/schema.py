@@ -34,6 +34,16 @@ ATTRIBUTES = {
     "untold": "_untold",
     "components": "_names",
     "in_pipeline": "_in_pipeline",
+    "fleet_detector": "_detector",
+    "monitors": "_monitors",
+    "fleet_id_column": "_id_column",
+    "join_after": "_join_after",
+    "fleet_learns": "_learn",
+    "fleet_rules": "_given_rules",
+    "joining": "_joining",
+    "alarm_ids": "_ids",
+    "alarms_raised": "_raised",
+    "alarms_left": "_left",
 }
 """The public classes' private attributes. The others have names that a host or the docs fix."""
 
@@ -217,6 +227,10 @@ RECORDS = {
     "feed": _record(
         "pyod_fold.monitoring.feed:Feed",
         "spacing skipped clock latest now seen held before_leap credit previous last_late",
+    ),
+    "fleet_alarm": _record(
+        "pyod_fold.fleets.alarm:FleetAlarm",
+        "id series start end raised_at peak severity channels kind actual expected outcome summary",
     ),
     "row_labels": _record("pyod_fold.monitoring.labels:Labels", "room older newest first_row"),
 }

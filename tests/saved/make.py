@@ -11,7 +11,7 @@ from torch import nn
 
 from benchmarks.synthetic import waves
 from darts_fold import FOLDScorer
-from pyod_fold import FOLD, CyFA, Monitor, SpectralCyFA, Stream
+from pyod_fold import FOLD, CyFA, FleetMonitor, Monitor, SpectralCyFA, Stream, monitor_fleet
 from pyod_fold.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent
@@ -36,7 +36,7 @@ def forecasts(values):
 def scores_of(name, model, values):
     if isinstance(model, Stream):
         return np.r_[model.update(frame(values)[STREAMED_ROWS:]), model.flush()]
-    if isinstance(model, Monitor):
+    if isinstance(model, Monitor | FleetMonitor):
         model.update(frame(values)[STREAMED_ROWS:])
         return model.alarms.peak.to_numpy()
     if name.startswith("pipeline"):
@@ -94,6 +94,10 @@ def fitted_models(data):
     for name in ("FOLD", "component-wise"):
         found[f"monitor-{name}"] = monitor = found[name].monitor()
         monitor.update(frame(data)[:STREAMED_ROWS])
+    found["monitor-fleet"] = fleet = monitor_fleet(FOLD(), normal[["a", "constant"]], n_jobs=1)
+    fleet.update(frame(data)[["a", "constant"]][TRAINING_ROWS:STREAMED_ROWS])
+    fleet.remove("a")  # Its alarm stays, and both it and "b" are left joining.
+    fleet.update(frame(data)[["a", "b"]][STREAMED_ROWS - 50 : STREAMED_ROWS])
     return found | {f"stream-{name}": streamed(found[name], data) for name in live}
 
 

@@ -1,0 +1,278 @@
+"""Live alarms for every series of a fleet."""
+
+import threading
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ..base import Detector
+from ..core.data.rows import Rows
+from ..core.fit import FEWEST_ROWS
+from ..monitoring.alarm import Alarm
+from ..monitoring.monitor import MOST_ALARMS, Monitor
+from ..monitoring.rules import check_rules
+from ..parameters import check, one_of, whole
+from ..reading import Layout, Table, read_live, read_training
+from ..reading.fleets import grouped_by, split, split_live
+from ..saving import pack, unpack
+from .alarm import FleetAlarm, fleet_table
+from .spreading import described, spread, warn_of
+
+_JOINING_ROWS = 256
+
+
+def monitor_fleet(
+    detector: Detector,
+    history: Any,
+    *,
+    id_column: Any = None,
+    learn: bool = True,
+    join_after: int | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = True,
+    **rules: Any,
+) -> FleetMonitor:
+    """Fit a clone of FOLD, CyFA or SpectralCyFA on each series' history, and watch them all.
+
+    Parameters
+    ----------
+    history : dict, list, table or groupby
+        The rows so far, as `score_fleet` takes them, and likewise `id_column` and `n_jobs`.
+    learn, **rules
+        As in a detector's `monitor`.
+    join_after : int, optional
+        The rows after which a new series is fitted and watched. By default 256, or the length
+        of a typical history if that is less.
+
+    Examples
+    --------
+    >>> from pyod_fold import FOLD
+    >>> north, south = np.random.default_rng(0).normal(size=(2, 400))
+    >>> monitor = monitor_fleet(FOLD(), {"north": north, "south": south}, n_jobs=1)
+    >>> [alarm.series for alarm in monitor.update({"north": 0.5, "south": 12.0})]
+    ['south']
+    """
+    if not isinstance(detector, Detector):
+        kind = type(detector).__name__
+        raise TypeError(f"monitor_fleet takes FOLD, CyFA or SpectralCyFA; got a {kind}.")
+    check({"join_after": join_after}, {"join_after": one_of(None) | whole(FEWEST_ROWS)})
+    check_rules(rules)
+    series = split(history, id_column, detector.time_column)
+    job = partial(_started, learn=learn, rules=rules)
+    started, errors = spread(job, detector, series, n_jobs, verbose)
+    monitors = {name: monitor for name, (monitor, _) in started.items() if monitor}
+    if not monitors:
+        reason = next(iter(errors.values()), f"Each needs {FEWEST_ROWS} rows or more.")
+        raise ValueError(f"No series of the history could be fitted. {reason}")
+    usual = int(np.median([started[name][1] for name in monitors]))
+    fleet = FleetMonitor(
+        clone(detector).set_params(verbose=False),
+        monitors,
+        errors,
+        grouped_by(history) or id_column,
+        join_after or min(usual, _JOINING_ROWS),
+        learn,
+        rules,
+    )
+    # Faults that go on from the history are news, and too short a history is a start.
+    fleet._take({name: [] if name in monitors else series[name] for name in started})
+    return fleet
+
+
+class FleetMonitor:
+    """Raises each series' alarms as its own monitor would. Get one from `monitor_fleet`.
+
+    Threads can share it, and it can be pickled at any point and resumed.
+
+    Attributes
+    ----------
+    errors : dict
+        Why a series' latest rows were rejected, or why it could not be fitted.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        monitors: dict[Hashable, Monitor],
+        errors: dict[Hashable, str],
+        id_column: Any,
+        join_after: int,
+        learn: bool,
+        rules: Mapping[str, Any],
+    ) -> None:
+        self._lock = threading.RLock()
+        self._detector, self._monitors, self.errors = detector, monitors, errors
+        self._id_column, self._join_after = id_column, join_after
+        self._learn, self._given_rules = learn, dict(rules)
+        self._layout = next(iter(monitors.values())).layout
+        self._joining: dict[Hashable, Rows] = {}
+        self._ids: dict[Hashable, dict[int, int]] = {}
+        """For each series, the fleet's id of each of its monitor's alarms."""
+        self._raised = 0
+        self._left: list[FleetAlarm] = []
+        self._untold: list[FleetAlarm] = []
+
+    def update(self, rows: Any) -> list[FleetAlarm]:
+        """Take in rows of any of the series, and return the alarms that opened or closed.
+
+        `rows` is a table like the history, one record of it or a list of them, or a dict of
+        each series' rows. A series whose rows are rejected is named in a warning and in `errors`.
+        """
+        with self._lock:
+            series = split_live(rows, self._id_column, self._layout)
+            self._take(series)
+            self._untold += self._silences(series.keys() - self.errors)
+            return self._news()
+
+    def check(self, now: Any) -> list[FleetAlarm]:
+        """Take in the time, and return the alarms that opened or closed."""
+        with self._lock:
+            self._untold += self._checked(self._monitors, now)
+            return self._news()
+
+    def dismiss(self, id: int | Alarm) -> FleetAlarm:
+        """Say that an alarm was normal for its series, and return it."""
+        wanted = id.id if isinstance(id, Alarm) else id
+        with self._lock:
+            for name, ids in self._ids.items():
+                for own in (own for own, shared in ids.items() if shared == wanted):
+                    return self._told(name, [self._monitors[name].dismiss(own)])[0]
+        raise ValueError(f"No watched series has an alarm {id!r}. See the index of monitor.alarms.")
+
+    def mute(self, start: Any, end: Any, channels: Any = None, *, series: Any = None) -> None:
+        """Mute a span as a series' own monitor does: in one series, a list of them, or all."""
+        with self._lock:
+            for name in self._named(series, self._monitors):
+                self._monitors[name].mute(start, end, channels)
+
+    def remove(self, series: Any) -> list[FleetAlarm]:
+        """Stop watching a series, or a list of them. Return their open alarms, now dismissed."""
+        with self._lock:
+            closed = []
+            for name in self._named(series, self._monitors | self._joining | self.errors):
+                if monitor := self._monitors.pop(name, None):
+                    ongoing = [each for each in monitor.raised() if each.outcome == "ongoing"]
+                    closed += self._told(name, [monitor.dismiss(each) for each in ongoing])
+                    self._left = [*self._left, *self._told(name, monitor.raised())][-MOST_ALARMS:]
+                for part in (self._ids, self._joining, self.errors):
+                    part.pop(name, None)
+            return closed
+
+    @property
+    def alarms(self) -> pd.DataFrame:
+        """The table so far, by alarm id."""
+        with self._lock:
+            found = [*self._left]
+            for name, ids in self._ids.items():
+                own = self._told(name, raised := self._monitors[name].raised())
+                self._ids[name] = {alarm.id: ids[alarm.id] for alarm in raised}
+                found += own
+            return fleet_table(sorted(found, key=lambda alarm: alarm.id))
+
+    @property
+    def series(self) -> list[Hashable]:
+        """The series that are watched."""
+        return list(self._monitors)
+
+    @property
+    def joining(self) -> dict[Hashable, int]:
+        """How many rows each new series has sent, while they are too few to fit on."""
+        return {name: len(rows) for name, rows in self._joining.items()}
+
+    def _take(self, series: Mapping[Hashable, Any]) -> None:
+        failures = {}
+        for name, rows in series.items():
+            try:
+                self._untold += self._told(name, self._update(name, rows))
+                self.errors.pop(name, None)
+            except (ValueError, TypeError) as error:
+                self.errors[name] = failures[name] = described(error)
+        warn_of(failures, stacklevel=4)
+
+    def _update(self, name: Hashable, rows: Any) -> list[Alarm]:
+        if monitor := self._monitors.get(name):
+            return monitor.update(rows)
+        earlier, layout = self._joining.get(name), self._layout_of(name)
+        latest = None if not earlier or earlier.times is None else int(earlier.times[-1])
+        if (table := read_live(rows, layout, latest)) is None:
+            return []
+        if earlier is not None and not earlier.clock.counts_like(table.rows.clock):
+            raise ValueError("Give all of a series' rows the same kind of time.")
+        so_far, taken = earlier, 0
+        while taken < len(table.rows) and (lacking := self._join_after - len(so_far or ())) > 0:
+            so_far = _usable(table.rows[taken : taken + lacking].following(so_far))
+            taken += lacking
+        assert so_far is not None
+        self._joining[name] = so_far
+        if len(so_far) < self._join_after:
+            return []
+        history = Table.of(self._joining.pop(name), layout)
+        monitor = (
+            clone(self._detector).fit(history).monitor(history, self._learn, **self._given_rules)
+        )
+        self._monitors[name] = monitor
+        return monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
+
+    def _layout_of(self, name: Hashable) -> Layout:
+        """In a wide table, a series' one channel has the series' name."""
+        is_wide = len(self._layout.names) == 1 and self._id_column is None
+        return (
+            replace(self._layout, names=[name]) if is_wide and self._layout.named else self._layout
+        )
+
+    def _silences(self, heard: set[Hashable]) -> list[FleetAlarm]:
+        """Where most series report together, their time tells how long the others have not."""
+        latest = (self._monitors[name].latest for name in heard if name in self._monitors)
+        times = [time for time in latest if time is not None]
+        if not len(self._monitors) / 2 <= len(times) < len(self._monitors) or len(times) < 2:
+            return []
+        silent = (n for n, m in self._monitors.items() if n not in heard and m.latest is not None)
+        return self._checked(silent, sorted(times)[(len(times) - 1) // 2])
+
+    def _checked(self, names: Iterable[Hashable], now: Any) -> list[FleetAlarm]:
+        return [
+            each for name in names for each in self._told(name, self._monitors[name].check(now))
+        ]
+
+    def _told(self, name: Hashable, alarms: list[Alarm]) -> list[FleetAlarm]:
+        for alarm in alarms:
+            if alarm.id not in (ids := self._ids.setdefault(name, {})):
+                ids[alarm.id], self._raised = self._raised, self._raised + 1
+        return [FleetAlarm.in_series(each, name, self._ids[name][each.id]) for each in alarms]
+
+    def _news(self) -> list[FleetAlarm]:
+        news, self._untold = self._untold, []
+        return news
+
+    def _named(self, series: Any, known: Mapping[Hashable, Any]) -> list[Hashable]:
+        names = list(known) if series is None else series if isinstance(series, list) else [series]
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"No series is called {unknown[0]!r}. See monitor.series.")
+        return names
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return pack({name: value for name, value in vars(self).items() if name != "_lock"})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpack(state), _lock=threading.RLock())
+
+
+def _started(
+    detector: Detector, history: Any, learn: bool, rules: Mapping[str, Any]
+) -> tuple[Monitor | None, int]:
+    tables = read_training(history, detector.time_column)
+    if (rows := sum(len(table.rows) for table in tables)) < FEWEST_ROWS:
+        return None, rows
+    return detector.fit(tables).monitor(tables[-1], learn, **rules), rows
+
+
+def _usable(rows: Rows) -> Rows:
+    """Return rows in time order, without repeats, from the first that holds a reading."""
+    rows = rows if rows.times is None else rows[np.unique(rows.times, return_index=True)[1]]
+    return rows[int(np.argmax([*~np.isnan(rows.values).all(axis=1), True])) :]
