@@ -18,6 +18,7 @@ from .recipes.base import Recipe
 from .stress.calibration import calibrate
 from .stress.drift import Adaptation
 from .stress.term import FittedTerm, timely
+from .threads import serial_blas
 from .training import Training
 
 MOST_LOOKAHEAD = 512
@@ -48,6 +49,7 @@ class Fitted(NamedTuple):
     """The training rows, with the backbone's forecasts if it makes any."""
 
 
+@serial_blas()
 def fit(
     recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
 ) -> Fitted:

@@ -10,15 +10,24 @@ from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
 from .data.rows import Ints
+from .threads import serial_blas
 
 
-def compiled[Function: Callable[..., Any]](function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: bool | str) -> Function:
     """Compile a sequential scan, and keep the result on disk if anywhere is writable."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:
         return numba.njit(**options)(function)
+
+
+def in_place[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a scan that makes no arrays, nor calls anything that does.
+
+    Numba then counts no references to each row's slices, which takes longer than the arithmetic.
+    """
+    return compiled(function, _nrt=False)
 
 
 def ascending(values: Tensor, axis: int) -> Tensor:
@@ -31,6 +40,15 @@ def ascending(values: Tensor, axis: int) -> Tensor:
 def argmax(values: Tensor) -> Tensor:
     """Return the position of the highest value on the last axis."""
     return torch.from_numpy(values.numpy().argmax(-1)) if values.is_cpu else values.argmax(-1)
+
+
+def products(left: Tensor, right: Tensor, out: Tensor) -> None:
+    """Write stacked products of thin matrices. NumPy on one core matches torch on two."""
+    if left.is_cpu and torch.get_num_threads() <= 2:
+        with serial_blas():
+            np.matmul(left.numpy(), right.numpy(), out=out.numpy())
+    else:
+        torch.bmm(left, right, out=out)
 
 
 def windows_at(signal: Tensor, starts: Ints, length: int) -> Tensor:

@@ -4,17 +4,17 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.base import clone
-from threadpoolctl import ThreadpoolController
 
 from ..base import Detector
 from ..core.progress import progress
+from ..core.threads import thread_pools
 from ..workers import in_parallel
 
 
@@ -97,12 +97,7 @@ def _one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with _thread_pools().limit(limits=1):
+        with thread_pools().limit(limits=1):
             yield
     finally:
         torch.set_num_threads(threads)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

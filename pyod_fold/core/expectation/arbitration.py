@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..data.rows import Floats, Ints
-from ..kernels import compiled
+from ..kernels import compiled, in_place
 from . import robust
 from .memory import Record
 from .records import LAGS, Found, Given
@@ -42,7 +42,7 @@ OUTSIDE_STATE = np.dtype(
 )
 
 
-@compiled
+@in_place
 def arbitrate(
     about: Floats,
     steps: Ints,

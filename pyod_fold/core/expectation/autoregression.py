@@ -10,6 +10,7 @@ from . import robust
 from .records import HORIZONS, LAGS, MEMORY, SPANS
 
 _MOST_ROWS = 2048
+_AT_ONCE = 16  # Channels, whose features then stay in the cache.
 _FOLDS = 4
 _HUBER = 2.0  # Standard deviations, beyond which an error counts linearly.
 _RIDGE = 1e-9
@@ -30,6 +31,12 @@ class Regression(NamedTuple):
 
 def regress(past: Floats, usable: Mask, wanders: Mask, drivers: Floats) -> Regression:
     """Fit on the `usable` rows of `past`, which has no gaps, and (channels, drivers, rows)."""
+    groups = (slice(first, first + _AT_ONCE) for first in range(0, len(past), _AT_ONCE))
+    fits = [_regress(past[own], usable[own], wanders[own], drivers[own]) for own in groups]
+    return Regression(*map(np.concatenate, zip(*fits, strict=True)))
+
+
+def _regress(past: Floats, usable: Mask, wanders: Mask, drivers: Floats) -> Regression:
     channels, length = past.shape
     averages = np.stack([_moving_average(past, span) for span in SPANS], 1)
     padded = np.pad(past, ((0, 0), (LAGS, 0)), "edge")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.rows import Floats, Mask
-from ..kernels import compiled
+from ..kernels import compiled, in_place
 from .excuses import MODEST
 from .memory import Record
 from .records import LAGS, Found
@@ -54,7 +54,7 @@ class _Evidence(NamedTuple):
 Evidence = _Evidence()  # Numba before 0.68 takes no IntEnum for an index.
 
 
-@compiled
+@in_place
 def summarise(
     found: Floats,
     health: Floats,

@@ -1,10 +1,9 @@
 """When a reading outside the band is no fault: routine jumps, changes of mode and adaptation."""
 
-import numpy as np
-
+from ..data.rows import Floats
 from ..kernels import compiled
 from .memory import Record, calm
-from .records import HORIZONS, LAGS, LOCAL_SPAN, SAMPLES, SMOOTH
+from .records import HORIZONS, LAGS, LOCAL_SPAN, MEMORY, SAMPLES, SMOOTH
 
 TRUST = 0.6
 """Of the band. A masked channel is trusted again once it is back within this."""
@@ -22,7 +21,7 @@ def is_routine(model: Record, state: Record, size: float, error: float, end: flo
     sizes, ends, side = model.routine_sizes, model.routine_ends, int(error > 0)
     if not size > (TRUST if state.masked or state.settling else _NEAR_THE_EDGE):
         return False
-    if state.blind >= LAGS and sizes.max() > 0:  # It may have jumped unseen.
+    if state.blind >= LAGS and max(sizes[0, 1], sizes[1, 1]) > 0:  # It may have jumped unseen.
         return abs(end) < model.widest
     if state.settling or state.masked:
         return ends[0, 0] < end < ends[0, 1] or ends[1, 0] < end < ends[1, 1]
@@ -90,13 +89,13 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     state.summed[int(state.masked > 0)] += 1
     if (state.summed[0] + state.summed[1]) * (SAMPLES // 2 + 1) < rows:
         return
-    before = np.sort(state.samples)[SAMPLES // 2]
+    before = _median(state.samples)
     for place in range(SAMPLES - 1):
         state.samples[place] = state.samples[place + 1]
     most = state.summed.argmax()  # A mean of both would be a level that was never held.
     state.samples[-1] = state.total[most] / state.summed[most]
     state.total[:], state.summed[:] = 0, 0
-    level = np.sort(state.samples)[SAMPLES // 2]
+    level = _median(state.samples)
     limit = over if level > 0 else under
     if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
         state.anchor = level
@@ -129,6 +128,19 @@ def accept(state: Record, change: float) -> None:
 
 
 @compiled
+def _median(samples: Floats) -> float:
+    """Return the middle one, without the copy that sorting takes."""
+    for sample in samples:
+        below = above = 0
+        for other in samples:
+            below, above = below + (other < sample), above + (other > sample)
+        if 2 * max(below, above) < len(samples):
+            break
+    return sample
+
+
+@compiled
 def _move_level(state: Record, offset: float) -> None:
-    state.memory[:] -= (offset - state.offset) * (not state.masked)
+    for place in range(0 if state.masked else MEMORY):
+        state.memory[place] -= offset - state.offset
     state.offset = offset

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.rows import Floats, Ints
-from ..kernels import compiled
+from ..kernels import compiled, in_place
 from . import excuses, faint, habit, memory
 from .excuses import TRUST
 from .memory import Record
@@ -11,10 +11,11 @@ from .outlook import foresee
 from .records import FILTER_STATE, LAGS, SMOOTH, Found, Given
 
 _GROSS = 1.5  # What an excused jump or a stuck reading counts as, over the band.
+_BLANK = np.zeros(1, FILTER_STATE)
 _TAIL = 0.6  # Of the band. An error beyond this is rare enough to surprise windows.
 
 
-@compiled
+@in_place
 def run_filter(
     given: Floats,
     steps: Ints,
@@ -27,7 +28,6 @@ def run_filter(
 
     `steps` counts the sampling intervals since the row before. 0 begins a new series.
     """
-    blank = np.zeros(1, FILTER_STATE)[0]
     for channel in range(given.shape[1]):
         state = states[channel]
         for row in range(given.shape[2]):
@@ -35,7 +35,7 @@ def run_filter(
             model = forecasters[channel, 0 if has_profile else 1]
             if steps[row] == 0 or has_profile != state.has_profile:
                 wear = state.wear if steps[row] else 0.0
-                states[channel] = blank
+                states[channel] = _BLANK[0]
                 state.has_profile, state.wear = has_profile, wear
             if state.age:
                 memory.skip(model, state, steps[row] - 1)

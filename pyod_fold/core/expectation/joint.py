@@ -136,8 +136,8 @@ def _merge(
                 np.isnan(inputs[Given.DRIVE, own, row]) or abs(found[Found.SHARP, channel, row]) > 1
             )
             # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
-            for source in sources[own]:
-                is_mute |= sizes[source] > max(sizes[channel], 1)
+            for place in range(sources.shape[1]):
+                is_mute |= sizes[sources[own, place]] > max(sizes[channel], 1)
             if is_mute and is_exact[own]:  # Windows would blame it for the other's fault.
                 found[Found.EXPLAINS, channel, row] = 1
             for signal in range(0 if is_mute else len(found)):
@@ -182,7 +182,8 @@ def _inputs(given: Floats, found: Floats, channels: Ints, sources: Ints, is_exac
             inputs[Given.ROUNDING, own, row] *= not is_exact[own]
             inputs[Given.BLUR, own, row] = inputs[Given.ROUNDING, own, row]
             jumps = 0
-            for source in sources[own]:
+            for place in range(count):
+                source = sources[own, place]
                 jumps += (
                     found[Found.ROUTINE, source, row] > 0 or found[Found.ERROR, source, row] > 0.5
                 )

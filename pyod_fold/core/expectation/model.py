@@ -25,6 +25,7 @@ from .outside import Outside
 from .records import FILTER_STATE, Found, Given
 from .sensors import Health, start_sensors, watch_sensors
 
+_CACHED_READINGS, _FEWEST_ROWS = 12_000, 60  # Judged at once, so that the scans stay in the cache.
 _LARGEST = 1e12  # Standard deviations. Keeps squares finite.
 
 
@@ -107,11 +108,14 @@ class Expectation:
         state, values = state.copy(), batch.values.cpu().numpy()
         times = pauses.steps if batch.times is None else batch.times.cpu().numpy()
         evidence = np.zeros((len(values), len(Evidence), *values.shape[1:]), np.float32)
-        for series in np.flatnonzero(batch.lengths).tolist():
-            own = np.s_[series, ..., : batch.lengths[series]]
-            forecasts = None if batch.forecasts is None else batch.forecasts[own].cpu().numpy()
-            rows = Arrived(values[own], times[own], batch.clock, pauses.steps[own], forecasts)
-            evidence[own] = self.judge(state.series(series), rows, adaptation)
+        theirs = None if batch.forecasts is None else batch.forecasts.cpu().numpy()
+        size = max(_FEWEST_ROWS, _CACHED_READINGS // len(self.scale))
+        for series, length in enumerate(batch.lengths.tolist()):
+            for first in range(0, length, size):
+                own = np.s_[series, ..., first : min(first + size, length)]
+                forecasts = None if theirs is None else theirs[own]
+                rows = Arrived(values[own], times[own], batch.clock, pauses.steps[own], forecasts)
+                evidence[own] = self.judge(state.series(series), rows, adaptation)
         return state, torch.from_numpy(evidence).to(batch.values.device)
 
     def accept(self, state: ExpectationState, channel: int, change: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.rows import Floats, Ints
-from ..kernels import compiled
+from ..kernels import compiled, in_place
 from .memory import Record
 from .records import Given
 
@@ -41,7 +41,7 @@ CYCLE = np.dtype(
 )
 
 
-@compiled
+@in_place
 def track_phases(
     given: Floats,
     steps: Ints,
@@ -66,7 +66,9 @@ def _track(
     for row in range(len(steps)):
         # A sensor that is sticking would lead the phase astray before it is known to be stuck.
         reading = np.nan if given[Given.STUCK, row] > 0.4 else given[Given.READING, row]
-        state.phase = (state.phase + steps[row] * size / cycle.period) % size
+        state.phase += steps[row] * size / cycle.period
+        if not 0 <= state.phase < size:
+            state.phase %= size
         state.variance += steps[row] * cycle.drift
         if state.misfits > _MISFITS:
             state.probation, state.slips = size * (2**state.slips - 1), state.slips + 1
@@ -124,18 +126,23 @@ def _search(reading: float, template: Floats, cycle: Record, state: Record, sums
         levels[:], costs[:] = cycle.level, 0
     known = cycle.level_weight + state.searched
     state.searched += 1
+    gain = 1 / (known + 1)
     for candidate in range(size):
         value, _, steepest = _look_up(template, state.phase + candidate)
         error = reading - value - levels[candidate]
         variance = (cycle.noise**2 + steepest**2 * (1 / 12 + cycle.jitter)) * (1 + 1 / known)
-        reach = _OUTLIER * np.sqrt(variance)
-        levels[candidate] += min(max(error, -reach), reach) / (known + 1)
-        costs[candidate] += min(error**2 / variance, _OUTLIER**2)
+        cost = error**2 / variance
+        if cost > _OUTLIER**2:
+            error, cost = np.copysign(_OUTLIER * np.sqrt(variance), error), _OUTLIER**2
+        levels[candidate] += error * gain
+        costs[candidate] += cost
+    if 3 * state.searched <= size:
+        return
     best, doubt = int(np.argmin(costs)), 0
     for candidate in range(size):
         if costs[candidate] < costs[best] + _PLAUSIBLE:
-            doubt = max(doubt, min((candidate - best) % size, (best - candidate) % size))
-    if doubt <= cycle.pull_in and 3 * state.searched > size and costs[best] < 4 * state.searched:
+            doubt = max(doubt, min(abs(candidate - best), size - abs(candidate - best)))
+    if doubt <= cycle.pull_in and costs[best] < 4 * state.searched:
         state.phase, state.searched = state.phase + best, 0
         state.level, state.variance = levels[best], (doubt / 3) ** 2 + 1 / 12
     elif state.searched > 4 * size + 64:
@@ -159,8 +166,10 @@ def _snap_to_edge(reading: float, template: Floats, cycle: Record, state: Record
 def _look_up(template: Floats, phase: float) -> tuple[float, float, float]:
     """Return the template's value and slope at a phase, and the steepest slope near it."""
     size, slot = len(template), int(np.floor(phase))
-    here, after = template[slot % size], template[(slot + 1) % size]
-    nearest = slot + int(phase - slot > 0.5)
-    before, middle = template[(nearest - 1) % size], template[nearest % size]
-    steepest = max(abs(middle - before), abs(template[(nearest + 1) % size] - middle))
-    return here + (after - here) * (phase - slot), after - here, steepest
+    part, slot = phase - slot, slot if 0 <= slot < size else slot % size  # Division is slow.
+    slot -= size * (slot + 2 >= size)  # Negative places count from the end.
+    here, after = template[slot], template[slot + 1]
+    beside = (
+        template[slot + 2] - after if part > 0.5 else here - template[slot - 1 + size * (slot < 0)]
+    )
+    return here + (after - here) * part, after - here, max(abs(after - here), abs(beside))

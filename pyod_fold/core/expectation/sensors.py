@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.rows import Floats, Ints
 from ..data.runs import runs
-from ..kernels import compiled
+from ..kernels import compiled, in_place
 from . import robust
 from .memory import Record
 
@@ -124,7 +124,7 @@ def _longest_normal(lengths: Ints, moves: int) -> float:
     return max(limit, _LOG_CHANCE / math.log(repeats / (repeats + moves)))
 
 
-@compiled
+@in_place
 def watch_sensors(values: Floats, sensors: np.ndarray, states: np.ndarray, out: Floats) -> None:
     """Write the (signals, channels, rows) `Health` of each sensor."""
     for channel in range(len(values)):

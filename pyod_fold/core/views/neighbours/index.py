@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...data.rows import Ints
 from ...data.windows import Windows
-from ...kernels import argmax
+from ...kernels import argmax, products
 from ...training import Sample
 from .exclusion import ExclusionZones
 
@@ -85,7 +85,7 @@ class NeighbourIndex:
                 some = slice(channel, channel + group)
                 part = queries[some, batch]
                 likeness = buffer[: len(part) * part.shape[1] * size].view(len(part), -1, size)
-                torch.bmm(part, keys[some].mT, out=likeness)
+                products(part, keys[some].mT, likeness)
                 if banned is not None:
                     likeness.scatter_(2, banned.expand(len(part), -1, -1), -_FAR)
                     likeness[..., -1] = -_FAR / 2
