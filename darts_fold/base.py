@@ -174,6 +174,7 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
             history = self._read(history, pred_series, covariates)[-1]
         given = {name.removesuffix("_covariates"): each for name, each in covariates.items()}
         known = (self.detectors_[0]._covariates([], 0) or {}) | given
+        fitted = replace(fitted, models=[each._live_model() for each in self.detectors_])
         return ScorerMonitor(fitted, known, history, learn, rules, self._in_pipeline)
 
     def stream(self) -> Stream:

@@ -31,7 +31,7 @@ try:
     else:
         data = pump()
     (table,) = read_training(data, options.time_column)
-    detector = FOLD().fit(table.head(int(options.train * len(table.rows))))
+    detector = FOLD().fit(table.between(0, int(options.train * len(table.rows))))
     alarms = detector.alarms(data)
 except (OSError, ValueError) as error:
     raise SystemExit(f"error: {error}") from error

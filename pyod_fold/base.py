@@ -19,15 +19,15 @@ from .core import threshold as thresholds
 from .core.ambient import plain_torch
 from .core.archive import Archive
 from .core.data.rows import Floats, Ints, Rows
-from .core.data.spacing import Spacing
 from .core.fit import Settings, fit
 from .core.intake import Intake
+from .core.model import Model
 from .core.recipes.base import Recipe
 from .monitoring.fitted import Fitted
 from .monitoring.monitor import Monitor
 from .monitoring.report import Expected, Report, alarms_in, joined
 from .reading import Table, is_many, read, read_training
-from .saving import pack, unpack
+from .saving import on_cpu, pack, unpack
 from .stream import Stream
 lazy from .monitoring.plots import plot_report
 
@@ -53,7 +53,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
     contamination : "auto", float or PyThresh object
         "auto" is the method's own label-free threshold. The others mean what they do in PyOD.
     device : str
-        A torch device. "auto" takes a CUDA GPU if there is one.
+        A torch device. "auto" takes a CUDA GPU for a neural backbone, or for very large training.
     random_state : int or None
         Seeds the fit. Scoring draws nothing.
     verbose : bool
@@ -142,7 +142,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
         return self._fit(kept + more, recipe, longer)
 
     def _settings(self, tables: list[Table]) -> Settings:
-        return parameters.settings(self.__dict__, Spacing.fit([table.rows for table in tables]))
+        return parameters.settings(self.__dict__, [table.rows for table in tables])
 
     @plain_torch()
     def _fit(
@@ -289,7 +289,7 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def stream(self) -> Stream:
         """Start scoring a series live."""
         check_is_fitted(self)
-        return Stream(self._model, self._layout, self._covariates([], 0))
+        return Stream(self._live_model(), self._layout, self._covariates([], 0))
 
     def monitor(self, history: Any = None, learn: bool = True, **rules: Any) -> Monitor:
         """Start raising a series' alarms live. The rules are those of `alarms`.
@@ -297,7 +297,8 @@ class Detector(BaseDetector):  # type: ignore[misc]
         `history` is the rows just before, so that the first ones to come are judged in full.
         With `learn`, the monitor learns from quiet rows and from events that keep coming back.
         """
-        return Monitor(self._fitted(), self._covariates([], 0), history, learn, rules)
+        fitted = replace(self._fitted(), models=[self._live_model()])
+        return Monitor(fitted, self._covariates([], 0), history, learn, rules)
 
     def reports(self, X: Any, **rules: Any) -> list[Report]:
         """Score each series once, for callers that want its alarms, explanation and plot."""
@@ -306,6 +307,12 @@ class Detector(BaseDetector):  # type: ignore[misc]
     def _fitted(self) -> Fitted:
         check_is_fitted(self)
         return Fitted([self._model], [self.threshold_], [self._archive], self._layout, self.verbose)
+
+    def _live_model(self) -> Model:
+        """Return the model for single rows, which only a backbone computes faster on a GPU."""
+        model: Model = self._model
+        stays = self.device != "auto" or model.device.type == "cpu" or model.intake.input_width
+        return model if stays else on_cpu(model)
 
     def _read_training(self, X: Any) -> list[Table]:
         return read_training(X, self.time_column)

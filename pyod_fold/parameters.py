@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import torch
 
+from .core.data.rows import Rows
 from .core.data.spacing import Spacing
 from .core.fit import MOST_LOOKAHEAD, SHORTEST_WINDOW, Settings
 
 LONGEST_WINDOW = 4096
+_GPU_READINGS = 1 << 20  # With fewer, a GPU's cost per call is expected to outweigh its speed.
 
 
 class Rule(NamedTuple):
@@ -104,15 +106,18 @@ def check(parameters: dict[str, Any], rules: dict[str, Rule]) -> None:
             raise ValueError(f"{name} must be {rule.wording}; got {parameters[name]!r}.")
 
 
-def pick_device(wanted: Any) -> torch.device:
-    """Return the device asked for if this machine has it, and otherwise the best that it has."""
-    if wanted != "auto" and _is_device(wanted):
-        return torch.device(wanted)
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def pick_device(wanted: Any, is_heavy: bool = False) -> torch.device:
+    """Return the device asked for, if this machine has it. "auto" takes a GPU for heavy work."""
+    if wanted == "auto":
+        return torch.device("cuda" if is_heavy and torch.cuda.is_available() else "cpu")
+    return torch.device(wanted if _is_device(wanted) else "cpu")
 
 
-def settings(parameters: dict[str, Any], spacing: Spacing) -> Settings:
+def settings(parameters: dict[str, Any], series: list[Rows]) -> Settings:
     """Translate checked parameters for the core."""
+    spacing, backbone = Spacing.fit(series), parameters.get("backbone")
+    has_network = isinstance(backbone, torch.nn.Module) or hasattr(backbone, "trainer_params")
+    is_heavy = has_network or sum(rows.values.size for rows in series) >= _GPU_READINGS
 
     def given(name: str) -> int | None:
         return in_rows(name, parameters[name], COMMON[name], spacing)
@@ -127,7 +132,7 @@ def settings(parameters: dict[str, Any], spacing: Spacing) -> Settings:
         lookahead=given("lookahead"),
         adaptation=given("adaptation"),
         adapts=parameters["adaptation"] is not None,
-        device=pick_device(parameters["device"]),
+        device=pick_device(parameters["device"], is_heavy),
         seed=int(np.random.default_rng().integers(2**31) if seed is None else seed),
         verbose=bool(parameters["verbose"]),
     )

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.synthetic import waves
 from pyod_fold import FOLD, CyFA, SpectralCyFA
 
+collect_ignore = ["second_device.py"]  # Importing it would change torch for all tests.
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")

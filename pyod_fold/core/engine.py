@@ -133,7 +133,7 @@ def _gather_stress(
         terms[number], spread, measured = terms[number].advance(
             term, model.adaptation, block, first, count, ends
         )
-        shares = term.weight.shares.to(stress.device)
+        shares = model.shares[number]
         ragged.add_at(stress, ragged.shared(rows[number]), spread[:, None], shares)
         if causal and measured:
             last_rows = ragged.shared(firsts[number] * term.grid.stride - 1 - state.seen)

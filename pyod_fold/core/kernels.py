@@ -30,6 +30,11 @@ def in_place[Function: Callable[..., Any]](function: Function) -> Function:
     return compiled(function, _nrt=False)
 
 
+def at_once(values: int, device: torch.device) -> int:
+    """Scale a size that suits a CPU's cache. A GPU pays for each call, and has memory to spare."""
+    return values if device.type == "cpu" else 32 * values
+
+
 def ascending(values: Tensor, axis: int) -> Tensor:
     """Sort, with NaN last."""
     if values.is_cpu:

@@ -10,6 +10,7 @@ from .data.rows import Ints, Rows
 from .flags import Flagging
 from .foresight import Lookback
 from .intake import Intake
+from .kernels import at_once
 from .risk import Dynamics
 from .stress.drift import Adaptation
 from .stress.term import FittedTerm
@@ -103,7 +104,14 @@ class Model:
         """How many rows, over all series, to work on at once. It bounds the memory used."""
         grids = (term.grid for term in self.terms)
         limits = (grid.most_at_once * grid.stride for grid in grids if grid.most_at_once)
-        return min([max(_SHORTEST_CHUNK, _CHUNK_VALUES // self.channels), *limits])
+        values = at_once(_CHUNK_VALUES, self.device)
+        return min([max(_SHORTEST_CHUNK, values // self.channels), *limits])
+
+    @cached_property
+    def shares(self) -> torch.Tensor:
+        """Each term's weights in both kinds of stress, of shape (terms, 2, 1, 1)."""
+        pairs = [(t.weight.present, t.weight.present * t.weight.drive) for t in self.terms]
+        return torch.tensor(pairs, dtype=torch.float32, device=self.device).view(-1, 2, 1, 1)
 
     @cached_property
     def _grids(self) -> Ints:

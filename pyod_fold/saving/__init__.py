@@ -10,7 +10,7 @@ from .encoding import decode, encode
 from .migrations import FORMAT_VERSION, migrated
 from .schema import ATTRIBUTES
 
-__all__ = ["FORMAT_VERSION", "pack", "unpack"]
+__all__ = ["FORMAT_VERSION", "on_cpu", "pack", "unpack"]
 
 _SAVED_NAMES = {attribute: saved for saved, attribute in ATTRIBUTES.items()}
 
@@ -18,11 +18,17 @@ _SAVED_NAMES = {attribute: saved for saved, attribute in ATTRIBUTES.items()}
 def pack(attributes: dict[str, Any]) -> dict[str, Any]:
     """Return an object's attributes in the current format."""
     content = encode({_SAVED_NAMES.get(name, name): value for name, value in attributes.items()})
-    device = str(attributes.get("device", "auto"))
+    model = attributes.get("_model")
+    device = str(model.device if model else attributes.get("device", "auto"))
     state = {"format_version": FORMAT_VERSION, "content": content, "device": device}
     if is_darts(backbone := attributes.get("backbone")):
         state["networks"] = networks_of(backbone)
     return state
+
+
+def on_cpu[Fitted](fitted: Fitted) -> Fitted:
+    """Return a copy with its tensors on the CPU."""
+    return decode(encode(fitted), pick_device("cpu"))
 
 
 def unpack(state: dict[str, Any]) -> dict[str, Any]:

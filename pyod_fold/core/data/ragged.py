@@ -58,7 +58,8 @@ def zero_beyond(values: Tensor, lengths: Positions) -> Tensor:
     if least(lengths) >= values.shape[-1]:
         return values
     places = torch.arange(values.shape[-1], device=values.device)
-    return values.masked_fill(places >= per_series(np.atleast_1d(lengths), values), 0)
+    stops = lengths if isinstance(lengths, int) else per_series(lengths, values)
+    return values.masked_fill(places >= stops, 0)
 
 
 def per_series(values: np.ndarray, like: Tensor) -> Tensor:

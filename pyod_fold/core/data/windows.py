@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..kernels import windows_at
+from ..kernels import at_once, windows_at
 from .block import Block
 from .fingerprints import Hashes
 from .rows import Ints, Mask
@@ -75,7 +75,8 @@ class Windows:
     def batches(self, most: int = _BATCH_VALUES) -> list[Self]:
         """Split into batches that are small enough to copy."""
         signals = self.block.values.shape[:2].numel()
-        size = max(1, min(most, _BATCH_VALUES // (signals * self.length)))
+        room = at_once(_BATCH_VALUES, self.block.values.device)
+        size = max(1, min(most, room // (signals * self.length)))
         return [self[first : first + size] for first in range(0, len(self), size)]
 
     def map(self, function: Callable[[Self], Tensor], most: int = _BATCH_VALUES) -> Tensor:

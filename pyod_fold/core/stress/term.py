@@ -1,7 +1,6 @@
 """A term of the stress: a view, the windows that it reads, and its weight."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Protocol
 
 import torch
@@ -60,12 +59,6 @@ class Weight:
     """In the stress that counts at once."""
     drive: float = 1.0
     """How many times over it counts in the stress that builds up in the fold equation."""
-
-    @cached_property
-    def shares(self) -> Tensor:
-        """The weights in both kinds of stress, of shape (2, 1, 1)."""
-        weights = [self.present, self.present * self.drive]
-        return torch.tensor(weights, dtype=torch.float32).view(2, 1, 1)
 
 
 @dataclass(frozen=True)

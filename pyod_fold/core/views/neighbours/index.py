@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...data.rows import Ints
 from ...data.windows import Windows
-from ...kernels import argmax, products
+from ...kernels import argmax, at_once, products
 from ...training import Sample
 from .exclusion import ExclusionZones
 
@@ -72,10 +72,11 @@ class NeighbourIndex:
         """Return, for (channels, windows, features), the nearest key outside each one's zone."""
         queries, keys = torch.nn.functional.pad(features, (0, 1), value=1.0), self.keys[0]
         (channels, count, _), size = queries.shape, keys.shape[1]
-        if channels * count * size <= _PRODUCT_VALUES and not zones.any():
+        room = at_once(_PRODUCT_VALUES, keys.device)
+        if channels * count * size <= room and not zones.any():
             return argmax(queries @ keys.mT)
-        rows = min(count, max(1, _PRODUCT_VALUES // size))
-        group = min(channels, max(1, _PRODUCT_VALUES // (rows * size)))
+        rows = min(count, max(1, room // size))
+        group = min(channels, max(1, room // (rows * size)))
         buffer = queries.new_empty(group * rows * size)
         nearest = torch.empty(channels, count, dtype=torch.int64, device=queries.device)
         for first in range(0, count, rows):
