@@ -17,7 +17,7 @@ from pyod.models.ts_lstm import LSTMAD
 from pyod.models.ts_od import TimeSeriesOD
 
 from darts_fold import FOLDScorer
-from pyod_fold import FOLD, CyFA, SpectralCyFA, score_fleet
+from pyod_fold import FOLD, CyFA, SpectralCyFA, monitor_fleet, score_fleet
 from pyod_fold.core.views.analogs import ShapeDistance
 
 from .contenders import forecaster
@@ -121,8 +121,7 @@ def endurance() -> None:
         values[rng.integers(len(values))] += 5
         watching.update(values + rng.normal(0, 0.05, values.shape))
         if part in (100, 500, 1000):
-            status = Path("/proc/self/status").read_text()
-            held[f"{part * 10_000:,} rows"] = int(status.split("VmRSS:")[1].split()[0]) / 1e3
+            held[f"{part * 10_000:,} rows"] = _resident()
     _show("monitor's process", held, "MB")
 
 
@@ -137,6 +136,22 @@ def fleet() -> None:
 
     times = {"2 workers": run(FOLD(), 1000, 2), "1 thread": run(FOLD(), 1000, 1)}
     _show("fleet", times | {"TimeSeriesOD, 2 workers": run(TimeSeriesOD(), 40, 2)})
+
+
+def watching() -> None:
+    """One new row for each of 1,000 monitored series, and their memory on Linux."""
+    values = np.hstack([telemetry(1250 + 64, 1, seed) for seed in range(1000)])
+    times = pd.date_range("2025", periods=len(values), freq="min", name="time")
+    long = pd.DataFrame(values, times).melt(var_name="id", ignore_index=False).reset_index()
+    before, is_past = _resident(), long["time"] < times[1250]
+    fleet = monitor_fleet(FOLD(), long[is_past], id_column="id", verbose=False)
+    ticks = [rows for _, rows in long[~is_past].groupby("time")]
+    each = [seconds(partial(fleet.update, rows), 1e-9) for rows in ticks]
+    print(f"1,000 monitored series: {np.mean(each):.2f} s a row, {_resident() - before:.0f} MB")
+
+
+def _resident() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) / 1e3
 
 
 def search() -> None:
@@ -158,7 +173,7 @@ def process() -> None:
 
 
 if __name__ == "__main__":
-    timed = fold, cyfa, backbones, live, monitor, endurance, fleet, search, process
+    timed = fold, cyfa, backbones, live, monitor, endurance, fleet, watching, search, process
     parts = {part.__name__: part for part in timed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -11,10 +11,11 @@ import pytest
 
 from benchmarks import accuracy
 from benchmarks.synthetic import waves
+from docs import reference
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture
@@ -36,6 +37,10 @@ def test_snippets_run_and_links_resolve(page, monkeypatch, tmp_path):
     exec("\n".join(SNIPPET.findall(text)), {})
     links = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page()
 
 
 def test_quickstart(run, tmp_path):

@@ -11,6 +11,7 @@ import numpy, torch, pyod_fold
 def peak():
     return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
+torch.set_num_threads(1)
 values = numpy.random.default_rng(0).standard_normal(2_000_000)
 kinds = pyod_fold.FOLD, pyod_fold.CyFA, pyod_fold.SpectralCyFA
 detectors = [kind().fit(values[:2000]) for kind in kinds]
@@ -31,8 +32,9 @@ def refuse(*arguments, **options):
     raise PermissionError("read-only")
 
 tempfile.TemporaryFile = refuse  # How Numba tries each folder. Permissions do not bind root.
-import numpy, pyod_fold
-print(len(pyod_fold.FOLD().fit(numpy.arange(100.0)).labels_))
+import numpy
+from pyod_fold.core.expectation import robust
+print(*robust.median(numpy.arange(201.0)[None]))
 """
 
 

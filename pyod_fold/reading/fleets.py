@@ -70,9 +70,8 @@ def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]
         is_named = clock and set(clock) <= set(getattr(data, "columns", ()))
         return split(data, None, clock if is_named else None)
     frame, names = _with_ids(data, ids)
-    if frame.duplicated(names).any() or not isinstance(
-        frame.index, pd.RangeIndex | pd.DatetimeIndex
-    ):
+    is_numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
+    if frame.duplicated(names).any() or not (is_numbered or frame.index.dtype.kind == "M"):
         return split(frame, names, None)
     # One row each, and a record costs far less to make and to read than a table.
     keys, rest = frame.set_index(names).index, frame.drop(columns=names)
