@@ -102,6 +102,13 @@ def test_a_series_that_goes_silent_among_the_others_raises_an_alarm_until_it_lea
     assert monitor.alarms.outcome[0] == "dismissed"
 
 
+def test_a_number_as_id_may_come_as_text():
+    numbers = {name: number for number, name in enumerate(STORES)}
+    monitor = watching(HISTORY.assign(store=HISTORY.store.map(numbers)))
+    monitor.update(LIVE.assign(store=LIVE.store.map(numbers).astype(str)))
+    assert (monitor.alarms.series.tolist(), monitor.joining) == ([0, 1], {})
+
+
 def test_a_restart_changes_nothing():
     steady, restarted = watching(), watching()
     for number, rows in enumerate(daily(LIVE)):

@@ -17,7 +17,7 @@ from ..monitoring.alarm import Alarm
 from ..monitoring.monitor import MOST_ALARMS, Monitor
 from ..monitoring.rules import check_rules
 from ..parameters import check, one_of, whole
-from ..reading import Layout, Table, read_live, read_training
+from ..reading import Layout, Table, read_live
 from ..reading.fleets import grouped_by, split, split_live
 from ..saving import pack, unpack
 from .alarm import FleetAlarm, fleet_table
@@ -125,6 +125,12 @@ class FleetMonitor:
         """
         with self._lock:
             series = split_live(rows, self._id_column, self._layout)
+            if not series.keys() <= self._monitors.keys():  # JSON turns the id 7 into "7".
+                known = {str(name): name for name in self._monitors | self._joining}
+                series = {
+                    name if name in self._monitors else known.get(str(name), name): own
+                    for name, own in series.items()
+                }
             self._take(series)
             self._untold += self._silences(series.keys() - self.errors)
             return self._news()
@@ -140,8 +146,8 @@ class FleetMonitor:
         wanted = id.id if isinstance(id, Alarm) else id
         with self._lock:
             for name, ids in self._ids.items():
-                for own in (own for own, shared in ids.items() if shared == wanted):
-                    return self._told(name, [self._monitors[name].dismiss(own)])[0]
+                if own := [own for own, shared in ids.items() if shared == wanted]:
+                    return self._told(name, [self._monitors[name].dismiss(own[0])])[0]
         raise ValueError(f"No watched series has an alarm {id!r}. See the index of monitor.alarms.")
 
     def mute(self, start: Any, end: Any, channels: Any = None, *, series: Any = None) -> None:
@@ -266,7 +272,7 @@ class FleetMonitor:
 def _started(
     detector: Detector, history: Any, learn: bool, rules: Mapping[str, Any]
 ) -> tuple[Monitor | None, int]:
-    tables = read_training(history, detector.time_column)
+    tables = detector._read_training(history)
     if (rows := sum(len(table.rows) for table in tables)) < FEWEST_ROWS:
         return None, rows
     return detector.fit(tables).monitor(tables[-1], learn, **rules), rows

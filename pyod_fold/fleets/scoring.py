@@ -123,9 +123,12 @@ def _score(
     rules: Mapping[str, Any],
 ) -> _Scored:
     # The whole series settles how its dates are spelt, where its first rows may not.
-    tables = read_training(data, clock)
-    training = [table.between(0, train_length) for table in tables]
-    if isinstance(detector, Detector):
+    if is_ours := isinstance(detector, Detector):
+        tables = detector.set_params(time_column=clock)._read_training(data)
+    else:
+        tables = read_training(data, clock)
+    training = [table.between(0, train_length) for table in tables] if train_length else tables
+    if is_ours:
         reports = detector.fit(training).reports(tables, **rules)
         scores = [report.scores for report in reports]
         alarms = [alarm for report in reports for alarm in report.raised()]

@@ -99,7 +99,7 @@ def _fails(state: Record, own: Floats, other: Floats, reading: float, tolerance:
     """Tell whether the model has lost its grip, as trees do on new rows. A fault trips us both."""
     if not (np.isnan(reading) or state.side or abs(own[Found.SHARP]) > 1):
         excess = abs(reading - other[Found.VALUE]) - tolerance * abs(reading - own[Found.VALUE])
-        share = excess / (own[Found.HIGH] - own[Found.LOW] + 1e-30)
+        share = excess / (own[Found.HIGH] - own[Found.LOW] + robust.TINY)
         state.excess += (min(max(share, -_APART), _APART) - state.excess) / _RECENT
     return bool(state.excess > _APART / _RECENT * 2)
 

@@ -55,7 +55,7 @@ def _regress(past: Floats, usable: Mask, wanders: Mask, drivers: Floats) -> Regr
         solution = _cross_validated(columns, weight, always)
         errors = columns[:, -1] - (solution[:, None] @ columns[:, :-1])[:, 0]
         reach = _HUBER * robust.spread(np.where(trust > 0, errors, np.nan))[:, None] + 1e-9
-        weight = trust * np.minimum(1, reach / np.maximum(np.abs(errors), 1e-30))
+        weight = trust * np.minimum(1, reach / np.maximum(np.abs(errors), robust.TINY))
     weights, intercept = solution[:, :-1], solution[:, -1]
     weights[:, _REFERENCE] += wanders * (1 - weights[:, :MEMORY].sum(1))
 

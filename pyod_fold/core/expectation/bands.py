@@ -46,7 +46,7 @@ class Noise(NamedTuple):
         deviations = errors / scale
         start = np.maximum(BULK, CLEAR * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
         # Whatever the rounding, two of its steps may be within the noise.
-        start = np.maximum(start, 2.2 * 12**0.5 * robust.median(self.rounding / scale)[:, None])
+        start = np.maximum(start, 2.2 * robust.STEP * robust.median(self.rounding / scale)[:, None])
         limits = tail_limits(deviations, self.lone, np.ones(len(models)), start, self.rarity)
         # A fit comes closer to its own rows than to new ones.
         rows = robust.count(errors) + 2
@@ -101,7 +101,7 @@ class Noise(NamedTuple):
     def fit_usual(self, models: np.ndarray, distances: Floats) -> None:
         """Set the values that a channel commonly reads. If rounded, its next step is among them."""
         usual = (robust.quantiles(distances, _RARE, 1 - _RARE) * (models["drift"] == 0)).T
-        step = 12**0.5 * robust.median(self.rounding) * (usual[:, 0] < usual[:, 1])
+        step = robust.STEP * robust.median(self.rounding) * (usual[:, 0] < usual[:, 1])
         beyond, scale = 1.5 * step[:, None], models["scales"].max(1, keepdims=True)
         models["usual"] = usual + beyond * (-1, 1)
         models["range"] += (np.abs(models["usual"]) / scale - models["range"]).clip(

@@ -175,6 +175,6 @@ def _growth(values: Floats, season: Floats, age: Floats) -> Floats:
     errors, feature = values - season, season * age
     noise = robust.spread(errors)
     errors = errors.clip(-3 * noise[:, None], 3 * noise[:, None])
-    energy = np.nansum(feature**2, 1) + 1e-30
+    energy = np.nansum(feature**2, 1) + robust.TINY
     slope = np.nansum(errors * feature, 1) / energy
     return np.where(np.abs(slope) * np.sqrt(energy) > 3 * noise, slope, 0)

@@ -98,7 +98,9 @@ def _likely_periods(readings: Floats) -> list[float]:
     spectra = fft.rfft(signals - signals.mean(1, keepdims=True), size)
     periods: dict[int, float] = {}
     for products in fft.irfft(np.abs(spectra) ** 2, size)[:, : rows * 2 // 3]:
-        correlation = products / (products[0] + 1e-30) * rows / (rows - np.arange(len(products)))
+        correlation = (
+            products / (products[0] + robust.TINY) * rows / (rows - np.arange(len(products)))
+        )
         near = correlation[: min(rows // FEWEST_CYCLES, _LONGEST_PERIOD) + 2]
         rise = near - np.minimum.accumulate(near)
         lags = 1 + np.flatnonzero((near[1:-1] > near[:-2]) & (near[1:-1] >= near[2:]))
@@ -128,7 +130,7 @@ def _corrected(cycle: _Cycle) -> float:
     period, size, rows = cycle.facts["period"], len(cycle.template), np.arange(len(cycle.errors))
     slopes = (np.roll(cycle.template, -1) - np.roll(cycle.template, 1)) / 2
     effect = slopes[(rows * size / period).round().astype(int) % size] * (rows - rows.mean())
-    noise, energy = cycle.facts["noise"], effect @ effect + 1e-30
+    noise, energy = cycle.facts["noise"], effect @ effect + robust.TINY
     slip = np.nansum(effect * cycle.errors.clip(-4 * noise, 4 * noise)) / energy
     is_clear = abs(slip) * energy**0.5 > 4 * noise
     return max(2, size / (size / period + slip)) if is_clear else period
@@ -149,16 +151,20 @@ def _fold(readings: Floats, level: Floats, period: float) -> _Cycle:
     # Errors that grow with the template's slope are errors of phase.
     excess = np.minimum(errors**2, (slope + 3 * noise) ** 2) - noise**2
     steep = slope > max(slopes.max() / 2, noise)
-    jitter = max(0, np.nansum(excess[steep]) / (np.sum(slope[steep] ** 2) + 1e-30))
-    drift = (jitter / 2 + min(_PHASE_NOISE * size, noise / (slopes.max() + 1e-30)) ** 2) / period
+    jitter = max(0, np.nansum(excess[steep]) / (np.sum(slope[steep] ** 2) + robust.TINY))
+    drift = (
+        jitter / 2 + min(_PHASE_NOISE * size, noise / (slopes.max() + robust.TINY)) ** 2
+    ) / period
     weight = noise**2 / (
-        robust.spread(level[None] - np.nanmedian(level))[0] ** 2 * 16 + noise**2 / 16 + 1e-30
+        robust.spread(level[None] - np.nanmedian(level))[0] ** 2 * 16 + noise**2 / 16 + robust.TINY
     )
-    pull_in = max(1, min(size / 10, 0.75 * template.std() / max(slopes.max() - 2 * noise, 1e-30)))
+    pull_in = max(
+        1, min(size / 10, 0.75 * template.std() / max(slopes.max() - 2 * noise, robust.TINY))
+    )
     facts = (
         period,
         noise,
-        max(1, noise / (in_sample + 1e-30)),
+        max(1, noise / (in_sample + robust.TINY)),
         jitter,
         drift,
         pull_in,

@@ -166,7 +166,7 @@ def _likeness(values: Floats, overlap: int) -> Floats:
     """Return the size of each correlation, or 0 where it could be chance."""
     recent = values[:, -_MOST_ROWS:]
     recent = recent - recent.mean(1, keepdims=True)
-    unit = recent / (np.linalg.norm(recent, axis=1, keepdims=True) + 1e-30)
+    unit = recent / (np.linalg.norm(recent, axis=1, keepdims=True) + robust.TINY)
     sizes = np.abs(unit @ unit.T)
     return sizes * (sizes > 5 * np.sqrt(overlap / unit.shape[1]))
 

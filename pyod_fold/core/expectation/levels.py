@@ -31,7 +31,7 @@ def fit_level(models: np.ndarray, values: Floats, steps: Ints, steady: Mask) -> 
 def _line_through(centres: Floats, levels: Floats) -> tuple[Floats, Mask]:
     """Return the slope, and whether the line fits more closely than it would to a single step."""
     across, up = (part - part.mean(1, keepdims=True) for part in (centres, levels))
-    slope = (up @ across[0]) / (across[0] @ across[0] + 1e-30)
+    slope = (up @ across[0]) / (across[0] @ across[0] + robust.TINY)
     return slope, slope * (up @ across[0]) > 0.8 * np.sum(up**2, 1)
 
 

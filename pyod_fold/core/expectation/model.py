@@ -13,7 +13,7 @@ from ..data.clock import Clock
 from ..data.rows import Floats, Ints, Rows
 from ..data.spacing import Pauses
 from ..kernels import compiled
-from . import excuses
+from . import excuses, robust
 from .arbitration import OUTSIDE_STATE
 from .bands import widened
 from .calendar import Calendar
@@ -197,5 +197,5 @@ def observe(values: Floats, sensors: np.ndarray, states: np.ndarray) -> tuple[Fl
     given, health = np.zeros((len(Given), *values.shape)), np.empty((len(Health), *values.shape))
     watch_sensors(values, sensors, states, health)
     given[Given.READING], given[Given.STUCK] = values, health[Health.STUCK]
-    given[Given.ROUNDING] = given[Given.BLUR] = health[Health.ROUNDING] / 12**0.5
+    given[Given.ROUNDING] = given[Given.BLUR] = health[Health.ROUNDING] / robust.STEP
     return given, health

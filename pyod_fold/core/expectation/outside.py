@@ -39,7 +39,7 @@ class Outside:
         theirs = readings - forecasts
         ours = np.where(own.masked | np.isnan(theirs), np.nan, readings - own.found[Found.VALUE])
         memorised, unseen = _unseen_errors(ours, theirs)
-        usual = robust.spread(ours) + 1e-30
+        usual = robust.spread(ours) + robust.TINY
         # A modest lead is what overfitting gives too, and a few forecasts show nothing.
         is_modest = np.digitize(robust.spread(theirs) / usual, _MODEST) == 1
         are_few = robust.count(theirs) < np.maximum(_FEWEST_FORECASTS, robust.count(readings) / 2)
@@ -92,7 +92,7 @@ def _unseen_errors(ours: Floats, theirs: Floats) -> tuple[Mask, Floats]:
     its errors. One that has seen the readings shrinks the noise too, so ours rise faster.
     """
     theirs = np.where(np.isnan(ours), np.nan, theirs)
-    sizes = [robust.spread(each)[:, None] + 1e-30 for each in (ours, theirs)]
+    sizes = [robust.spread(each)[:, None] + robust.TINY for each in (ours, theirs)]
     first, second = (
         np.clip(e / size, -3, 3) for e, size in zip((ours, theirs), sizes, strict=True)
     )

@@ -15,6 +15,10 @@ MOST_FAULTY = 0.2
 """The largest share of the training rows that faults are taken to cover."""
 APART = 16
 """The rows between two events that count as separate."""
+TINY = 1e-30
+"""Keeps a ratio finite."""
+STEP = 12**0.5
+"""The step of a rounding, in standard deviations of the errors that it adds."""
 
 _ENOUGH = 4096
 _BLOCKS = 8
@@ -95,10 +99,10 @@ def slow_share(values: Floats) -> Floats:
     between, total = spread(levels - centre) ** 2, spread(values - centre) ** 2
     lags = [max(1, values.shape[1] // parts) for parts in (47, 32, 23)]
     fast = np.max([spread(values[:, lag:] - values[:, :-lag]) for lag in lags], 0) ** 2 / 2
-    by_quantiles = np.maximum(between, total - fast) / np.maximum(total, 1e-30)
+    by_quantiles = np.maximum(between, total - fast) / np.maximum(total, TINY)
     # Quantiles ignore faults, but jump about on coarse readings. Means do the opposite.
     changes = np.min([mean((values[:, lag:] - values[:, :-lag]) ** 2) for lag in (1, *lags)], 0)
-    by_means = 1 - changes / (2 * mean((values - mean(values)[:, None]) ** 2) + 1e-30)
+    by_means = 1 - changes / (2 * mean((values - mean(values)[:, None]) ** 2) + TINY)
     return np.clip(np.minimum(by_quantiles, by_means) - 2 / np.sqrt(count(values) + 1), 0, 1)
 
 

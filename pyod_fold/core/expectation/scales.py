@@ -26,7 +26,10 @@ def scale_curve(
     spreads = np.maximum(spreads, np.maximum(overall / 8, least[:, None]))
 
     offsets, usual = centres - centres.mean(1, keepdims=True), spreads.mean(1, keepdims=True)
-    energy, span = np.sum(offsets**2, 1, keepdims=True) + 1e-30, np.ptp(centres, 1, keepdims=True)
+    energy, span = (
+        np.sum(offsets**2, 1, keepdims=True) + robust.TINY,
+        np.ptp(centres, 1, keepdims=True),
+    )
     slope = np.sum(offsets * spreads, 1, keepdims=True) / energy
     rows = robust.count(errors)[:, None] / bins + 1
     varies = np.abs(slope) * np.sqrt(energy * rows) > _SIGNIFICANT * usual
