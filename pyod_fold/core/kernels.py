@@ -10,7 +10,6 @@ from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
 from .data.rows import Ints
-from .threads import serial_blas
 
 
 def compiled[Function: Callable[..., Any]](function: Function, **options: bool | str) -> Function:
@@ -48,10 +47,9 @@ def argmax(values: Tensor) -> Tensor:
 
 
 def products(left: Tensor, right: Tensor, out: Tensor) -> None:
-    """Write stacked products of thin matrices. NumPy on one core matches torch on two."""
-    if left.is_cpu and torch.get_num_threads() <= 2:
-        with serial_blas():
-            np.matmul(left.numpy(), right.numpy(), out=out.numpy())
+    """Write stacked products of thin matrices. On one core NumPy is up to twice as fast."""
+    if left.is_cpu and torch.get_num_threads() == 1:
+        np.matmul(left.numpy(), right.numpy(), out=out.numpy())
     else:
         torch.bmm(left, right, out=out)
 
