@@ -144,6 +144,16 @@ def test_mild_stress_in_many_channels_adds_up():
     assert detector.predict(values)[700:900].any()
 
 
+def test_the_equation_finds_a_faint_drift_sooner():
+    def delay(detector):
+        detector.fit(drifting(5000, 0, 0, 1))
+        highest = detector.decision_function(drifting(30_000, 0, 0, 1, seed=1)).max()
+        scores = detector.decision_function(drifting(4000, 1000, 1.5, 1000, seed=2))
+        return np.argmax(np.r_[scores[1000:] > highest, True])
+
+    assert delay(FOLD()) < 0.8 * delay(FOLD(alpha=0))
+
+
 def test_the_equation_finds_a_faint_shift_about_as_soon_as_a_tuned_cusum():
     scorers = causal_fold(0), causal_fold(0, alpha=0), partial(cusum, allowance=0.5)
     ours, without, best = (mean_delays(score, 0, 200_000, runs=12)["1 sd"] for score in scorers)
