@@ -194,15 +194,16 @@ class FleetMonitor:
         failures = {}
         for name, rows in series.items():
             try:
-                self._untold += self._told(name, self._update(name, rows))
+                monitor = self._monitors.get(name)
+                news = monitor.update(rows) if monitor else self._join(name, rows)
+                self._untold += self._told(name, news)
                 self.errors.pop(name, None)
             except (ValueError, TypeError) as error:
                 self.errors[name] = failures[name] = described(error)
         warn_of(failures, stacklevel=4)
 
-    def _update(self, name: Hashable, rows: Any) -> list[Alarm]:
-        if monitor := self._monitors.get(name):
-            return monitor.update(rows)
+    def _join(self, name: Hashable, rows: Any) -> list[Alarm]:
+        """Gather a new series' rows and, once there are enough, watch those that follow."""
         earlier, layout = self._joining.get(name), self._layout_of(name)
         latest = None if not earlier or earlier.times is None else int(earlier.times[-1])
         if (table := read_live(rows, layout, latest)) is None:
@@ -233,9 +234,11 @@ class FleetMonitor:
 
     def _silences(self, heard: set[Hashable]) -> list[FleetAlarm]:
         """Where most series report together, their time tells how long the others have not."""
+        if heard >= self._monitors.keys():
+            return []
         latest = (self._monitors[name].latest for name in heard if name in self._monitors)
         times = [time for time in latest if time is not None]
-        if not len(self._monitors) / 2 <= len(times) < len(self._monitors) or len(times) < 2:
+        if len(times) < max(2, len(self._monitors) / 2):
             return []
         silent = (n for n, m in self._monitors.items() if n not in heard and m.latest is not None)
         return self._checked(silent, sorted(times)[(len(times) - 1) // 2])

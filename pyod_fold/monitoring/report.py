@@ -62,9 +62,9 @@ class Report:
     def _of(cls, table: Table, fitted: Fitted, outputs: Sequence[Output]) -> Self:
         parts = np.hstack([output.parts[0] for output in outputs])
         bands = ([part[0].T.numpy() for part in (o.expected, o.low, o.high)] for o in outputs)
-        each = zip(outputs, fitted.thresholds, strict=True)
         scores = outputs[0].scores[0]
         if len(outputs) > 1:
+            each = zip(outputs, fitted.thresholds, strict=True)
             scores = np.max([output.scores[0] / max(cut, 1e-12) for output, cut in each], axis=0)
         band = Expected(*map(np.hstack, zip(*bands, strict=True)))
         return cls(table, fitted, parts, band, scores)

@@ -39,14 +39,9 @@ def is_dict_of_series(data: Any, time_column: Any) -> bool:
 def split(data: Any, id_column: Any, time_column: Any) -> dict[Hashable, Any]:
     """Return each series by name or position. A table has one for each id, or else each channel."""
     if hasattr(data, "ngroups"):
-        keys = grouped_by(data) or []
-        return {
-            name[0] if isinstance(name, tuple) and len(name) == 1 else name: _without(rows, keys)
-            for name, rows in data
-        }
+        return _by_group(data)
     if id_column is not None:
-        frame, names = _with_ids(data, id_column)
-        return split(frame.groupby(names, sort=False, observed=True), None, time_column)
+        return _by_id(*_with_ids(data, id_column))
     if is_dict_of_series(data, time_column):
         return dict(data)
     if has_named_columns(data):
@@ -72,7 +67,7 @@ def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]
     frame, names = _with_ids(data, ids)
     is_numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
     if frame.duplicated(names).any() or not (is_numbered or frame.index.dtype.kind == "M"):
-        return split(frame, names, None)
+        return _by_id(frame, names)
     # One row each, and a record costs far less to make and to read than a table.
     keys, rest = frame.set_index(names).index, frame.drop(columns=names)
     if isinstance(rest.index, pd.DatetimeIndex):
@@ -87,6 +82,18 @@ def grouped_by(data: Any) -> list[Hashable] | None:
     keys = _listed(data.level if data.keys is None else data.keys)
     names = (getattr(key, "name", getattr(key, "key", key)) for key in keys)
     return [name for name in names if isinstance(name, Hashable)]
+
+
+def _by_id(frame: pd.DataFrame, names: list[Hashable]) -> dict[Hashable, Any]:
+    return _by_group(frame.groupby(names, sort=False, observed=True))
+
+
+def _by_group(groups: Any) -> dict[Hashable, Any]:
+    keys = grouped_by(groups) or []
+    return {
+        name[0] if isinstance(name, tuple) and len(name) == 1 else name: _without(rows, keys)
+        for name, rows in groups
+    }
 
 
 def _listed(names: Any) -> list[Any]:

@@ -40,9 +40,7 @@ class _Evidence(NamedTuple):
     LOW: int = 1
     HIGH: int = 2
     PLAIN: int = 3  # The strongest evidence that needs no later rows, over its limit.
-    SEVERITY: int = (
-        4  # The risk that it gives, in thresholds. Only a lean has any within its limit.
-    )
+    SEVERITY: int = 4  # Its risk, in thresholds. Only a lean has any within its limit.
     FIRM: int = 5  # 1 if it needs no windows to bear it out.
     SINCE: int = 6  # For how many rows a faint fault has gone on, or 0.
     KIND: int = 7

@@ -61,8 +61,9 @@ class FoldRecipe(FoldParameters):
         context = min(self.defaults.context, window // 2)
         probe = self.probe(training, context)
         defaults, uncertainty = self.defaults, self.uncertainty_weight
+        lengths = _lengths(window) if uncertainty else []
         # The longest windows blur where a fault is.
-        shares = {length: uncertainty / (3 if length > 384 else 1) for length in _lengths(window)}
+        shares = {length: uncertainty / (3 if length > 384 else 1) for length in lengths}
         terms = [
             *self._backbone_terms(training, probe, context),
             *self._feature_terms(training, shares),
@@ -72,7 +73,8 @@ class FoldRecipe(FoldParameters):
         ]
         # Each channel has only one of the two views of shape.
         total = sum(term.weight.present for term in terms) + defaults.shape * sum(shares.values())
-        terms += self._shape_terms(training, shares)
+        if shares:
+            terms += self._shape_terms(training, shares)
         # Not every series has relations, so they come on top and leave the rest as it is.
         if weight := uncertainty * defaults.relation:
             terms += relation_terms(training, window, weight)
