@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.fingerprints import Hashes
-from ...data.rows import Ints, Mask
+from ...data.rows import Ints
 from ...data.windows import Windows
-from ...kernels import compiled
+from ...kernels import compiled, in_place
 
 _LEAST_REACH = 16
-_SIEVE_SLOTS = 8  # Per fingerprint.
+_FREE = -1
 
 
 @dataclass(frozen=True)
@@ -21,50 +21,70 @@ class ExclusionZones:
     """Knows a training window by its fingerprint, and which indexed windows overlap it."""
 
     fingerprints: Hashes
-    """Sorted."""
     overlaps: NDArray[np.int16]
     """For each fingerprint, the first indexed window that overlaps it, and how many do."""
 
     @classmethod
     def fit(cls, indexed: Windows) -> Self:
         """Record every training window that shares rows with an indexed one."""
-        reach, starts = max(indexed.length, _LEAST_REACH), indexed.starts
-        stops = np.minimum(starts + reach, len(indexed.block) - indexed.length + 1)
-        begins = np.maximum(starts - reach + 1, np.append(0, stops[:-1]))
-        sizes = stops - begins
-        nearby = np.repeat(begins - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-
-        (fingerprints,) = Windows(indexed.block, indexed.length, nearby).fingerprints()
-        first = starts.searchsorted(nearby - reach, side="right")
-        count = starts.searchsorted(nearby + reach) - first
-        order = fingerprints.argsort()
-        return cls(fingerprints[order], np.stack([first[order], count[order]], 1, dtype=np.int16))
+        block, length = indexed.block, indexed.length
+        nearby, overlaps = _overlapping(
+            indexed.starts, max(length, _LEAST_REACH), len(block) - length + 1
+        )
+        return cls(Windows(block, length, nearby).fingerprints()[0], overlaps)
 
     def zones(self, windows: Windows) -> Ints:
         """Return (2, series, windows): the first indexed window to leave out, and how many."""
-        known = self.fingerprints, self.overlaps, self._sieve, np.uint64(self._sieve_shift)
-        return _look_up(windows.fingerprints(), *known)
+        return _look_up(windows.fingerprints(), self.fingerprints, self.overlaps, self._table)
 
     @cached_property
-    def _sieve_shift(self) -> int:
-        return 64 - (_SIEVE_SLOTS * len(self.fingerprints)).bit_length()
+    def _table(self) -> NDArray[np.int32]:
+        """An open-addressing hash table of places in `fingerprints`, at most half full."""
+        table = np.full(2 * len(self.fingerprints) + 1, _FREE, np.int32)
+        _fill(table, self.fingerprints)
+        return table
 
-    @cached_property
-    def _sieve(self) -> Mask:
-        """Rules out most new windows by their first bits, much faster than a search does."""
-        sieve = np.zeros(1 << 64 - self._sieve_shift, dtype=bool)
-        sieve[self.fingerprints >> self._sieve_shift] = True
-        return sieve
+
+@compiled
+def _overlapping(starts: Ints, reach: int, total: int) -> tuple[Ints, NDArray[np.int16]]:
+    """Return the places within `reach` of any of the ascending `starts`, and their `overlaps`."""
+    most = min(total, 2 * reach * len(starts))
+    places, overlaps = np.empty(most, np.int64), np.empty((most, 2), np.int16)
+    count = first = stop = begin = 0
+    for start in starts:
+        for place in range(max(begin, start - reach + 1), min(start + reach, total)):
+            while starts[first] <= place - reach:
+                first += 1
+            while stop < len(starts) and starts[stop] < place + reach:
+                stop += 1
+            places[count], overlaps[count, 0], overlaps[count, 1] = place, first, stop - first
+            count += 1
+        begin = start + reach
+    return places[:count], overlaps[:count].copy()
+
+
+@in_place
+def _slot(table: NDArray[np.int32], known: Hashes, fingerprint: np.uint64) -> int:
+    """Return the slot that holds a fingerprint, or else the free one where it belongs."""
+    slot = int(np.int64(fingerprint >> np.uint64(33))) * len(table) >> 31
+    while table[slot] != _FREE and known[table[slot]] != fingerprint:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return slot
+
+
+@in_place
+def _fill(table: NDArray[np.int32], known: Hashes) -> None:
+    for place in range(len(known) - 1, -1, -1):  # Of equal windows, the first stays.
+        table[_slot(table, known, known[place])] = place
 
 
 @compiled
 def _look_up(
-    wanted: Hashes, known: Hashes, overlaps: NDArray[np.int16], sieve: Mask, shift: np.uint64
+    wanted: Hashes, known: Hashes, overlaps: NDArray[np.int16], table: NDArray[np.int32]
 ) -> Ints:
     zones = np.zeros((2, *wanted.shape), np.int64)
     for (series, window), fingerprint in np.ndenumerate(wanted):
-        if sieve[fingerprint >> shift]:
-            found = np.searchsorted(known[:-1], fingerprint)
-            if known[found] == fingerprint:
-                zones[:, series, window] = overlaps[found]
+        found = table[_slot(table, known, fingerprint)]
+        if found != _FREE:
+            zones[:, series, window] = overlaps[found]
     return zones
