@@ -214,19 +214,46 @@ def test_routine_resets_are_normal_but_a_jump_upwards_is_not():
     assert told(detector, values) == [(row, row, row, "high")]
 
 
+def pumping(on):
+    gains = {"power": 30, "flow": 20, "pressure": 25}
+    return pd.DataFrame({name: gain * on + steady(6000, gain) for name, gain in gains.items()})
+
+
+@pytest.mark.parametrize("length", [30, 150, 300])
+def test_a_sensor_that_recovers_in_another_mode_is_trusted_at_once(length):
+    pump = pumping(running())
+    detector = FOLD().fit(pump[:4000])
+    first = 5020 + np.flatnonzero(np.diff(running()[5000:]))[0]
+    pump.loc[first : first + length - 1, "flow"] += 10
+    flags = flagged(detector, pump)
+    assert set(range(first, first + 30)) <= set(flags) <= set(range(first, first + length))
+    assert detector.alarms(pump).start.tolist() == [first]
+
+
+def test_a_dismissed_offset_stays_normal_in_every_mode():
+    pump = pumping(running())
+    monitor = FOLD().fit(pump[:4000]).monitor(pump[:4000], learn=False)
+    pump.loc[5089:, "flow"] += 10
+    (alarm,) = monitor.update(pump[4000:5095])
+    monitor.dismiss(alarm.id)
+    assert monitor.update(pump[5095:]) == []
+
+
+def test_a_spike_just_after_a_change_of_mode():
+    pump = pumping(running())
+    detector = FOLD().fit(pump[:4000])
+    row = 5005 + np.flatnonzero(np.diff(running()[5000:]))[0]
+    pump.loc[row, "flow"] += 12
+    assert flagged(detector, pump) == [row]
+
+
 def test_a_sensor_that_reads_as_in_another_mode_is_blamed():
-    on, gains = running(), {"power": 30, "flow": 20, "pressure": 25}
-    pump = pd.DataFrame({name: gain * on + steady(6000, gain) for name, gain in gains.items()})
+    pump = pumping(on := running())
     detector = FOLD().fit(pump[:4000])
     assert flagged(detector, pump) == []
     first = 5010 + np.flatnonzero(np.diff(on[5000:]) > 0)[0]
-    pump.loc[first : first + 19, "flow"] -= gains["flow"]
-    # Its neighbours' forecasts read the faulty rows for a little longer.
-    assert (
-        set(range(first, first + 20))
-        <= set(flagged(detector, pump))
-        <= set(range(first, first + 28))
-    )
+    pump.loc[first : first + 19, "flow"] -= 20
+    assert flagged(detector, pump) == list(range(first, first + 20))
     alarm = detector.alarms(pump).iloc[0]
     assert (alarm.start, alarm.raised_at, alarm.kind) == (first, first, "low")
     assert (alarm.channels, alarm.expected) == (["flow"], pytest.approx(70, abs=2))

@@ -3,7 +3,7 @@
 When the format changes, `python -m tests.saved.make` adds a folder for the new version.
 """
 
-import dataclasses
+import inspect
 import pickle
 from pkgutil import resolve_name
 from unittest.mock import ANY
@@ -66,11 +66,7 @@ def test_the_current_format_has_saved_models():
 @pytest.mark.parametrize("record", schema.RECORDS.values(), ids=schema.RECORDS)
 def test_the_schema_names_every_field(record):
     cls = resolve_name(record.path)
-    names = (
-        cls.names
-        if isinstance(cls, np.dtype)
-        else [field.name for field in dataclasses.fields(cls)]
-    )
+    names = cls.names if isinstance(cls, np.dtype) else inspect.signature(cls).parameters
     assert sorted(record.attributes.values()) == sorted(names)
 
 

@@ -91,9 +91,10 @@ RECORDS = {
         ".expectation.records:FORECASTER",
         "level wanders drift intercept weights variances warm_up knots scales limits range "
         "shift_limits usual_shift level_spread usual_energy noise_limit usual widest first_band "
-        "patience caution decisive routine_sizes routine_ends",
+        "patience caution decisive routine_sizes routine_ends is_tied",
     ),
-    "joint": _record(".expectation.joint:Joint", "channels sources weights forecasters is_exact"),
+    "links": _record(".expectation.driving:Links", "channels sources is_exact balance"),
+    "joint": _record(".expectation.joint:Joint", "links weights forecasters"),
     "outside": _record(
         ".expectation.outside:Outside", "forecasters standings tolerances is_honest"
     ),
@@ -176,9 +177,10 @@ RECORDS = {
         ".expectation.arbitration:OUTSIDE_STATE",
         "is_foreseen shaken echoing side we_objected peak excess",
     ),
+    "drivers": _record(".expectation.driving:DRIVER", "last blame bias"),
     "expectation_state": _record(
         ".expectation.model:ExpectationState",
-        "sensors phases phase_sums filters joint_filters last_trusted outside_filters outside",
+        "sensors phases phase_sums filters joint_filters drivers outside_filters outside",
     ),
     "drift": _record(".stress.drift:Drift", "recent calibration"),
     "term_state": _record(".stress.spreading:TermState", "drift latest"),

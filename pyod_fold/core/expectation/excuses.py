@@ -34,10 +34,12 @@ def is_changing(model: Record, state: Record, begins: bool, size: float) -> bool
     state.changing = max(state.changing - 1, 0)
     if begins:  # Only a channel that remembers its past can lag.
         state.changing = HORIZONS if model.weights.sum() > 0.5 else LAGS
+    # Lagging behind shows from the first row on, and does not strike after a calm one.
+    is_sudden = model.is_tied and state.calm > 0 and size > 1 and not begins
     state.calm = 0 if begins or size > TRUST / 2 else state.calm + 1
     if state.calm >= LAGS // 2:
         state.changing = 0
-    return state.changing > 0 and not state.masked
+    return state.changing > 0 and not (state.masked or is_sudden)
 
 
 @compiled
@@ -49,6 +51,9 @@ def gives_way(
     `distance` is the reading's from the trained level, which stays normal whatever else becomes so.
     `reach` is the range of normal on that side.
     """
+    if model.is_tied and abs(distance) < abs(error) / 3:
+        state.offset = 0.0
+        return True
     # A forecast made from forecasts is no match for a value that the channel commonly reads.
     is_usual = model.usual[0] < distance < model.usual[1]
     is_doubtful = model.decisive > SMOOTH or not model.usual[0] < distance - error < model.usual[1]

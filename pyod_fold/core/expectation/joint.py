@@ -6,12 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ..data.rows import Floats, Ints, Mask
-from ..kernels import compiled
+from ..data.rows import Floats, Ints
 from . import robust
 from .bands import let_jump
+from .driving import Links, driven_inputs, run_driven
 from .exact import are_exact, forget_the_past
-from .filter import run_filter
 from .forecasters import Fitted, Sample, fit_forecasters
 from .records import Found, Given
 
@@ -26,14 +25,10 @@ _SPAN = 8
 class Joint:
     """The channels that others predict, and a second forecaster for each."""
 
-    channels: Ints
-    sources: Ints
-    """For each of them, the channels that drive it."""
+    links: Links
     weights: Floats
     """On each source's reading in this row, and then in the row before."""
     forecasters: np.ndarray
-    is_exact: Mask
-    """Whether the sources give a channel exactly, as a valve's "open" gives its "closed"."""
 
     @classmethod
     def fit(cls, sample: Sample, own: Fitted) -> Self | None:
@@ -44,7 +39,7 @@ class Joint:
         given, steps = sample.given, sample.steps
         unjudged = own.masked | np.isnan(sample.readings)
         errors = np.where(unjudged, 0, given[Given.READING] - own.found[Found.VALUE])
-        channels, sources = _related(errors, _trusted(given, own.masked) - given[Given.PROFILE])
+        channels, sources = _related(errors, np.where(own.masked, np.nan, sample.readings))
         if not len(channels):
             return None
         jumps = own.forecasters["routine_sizes"].max((1, 2)) > 0
@@ -52,11 +47,14 @@ class Joint:
         let_jump(own.forecasters, channels[follows], sample.readings)
         sample.rerun(own, np.isin(np.arange(len(errors)), channels[follows]))
 
-        drivers = _drivers(_trusted(given, own.masked), steps, sources)
-        is_exact = are_exact(_trusted(given, own.masked), channels, sources)
-        inputs = _inputs(given, own.found, channels, sources, is_exact)
+        trusted = np.where(own.masked, np.nan, given[Given.READING])
+        drivers, is_exact = _drivers(trusted, steps, sources), are_exact(trusted, channels, sources)
+        balance = _balance(trusted, channels, sources, np.flatnonzero(follows & ~is_exact))
+        links = Links(channels, sources, is_exact, balance)
+        inputs = driven_inputs(given, own.found, links)
         joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
         forget_the_past(joint, inputs[Given.READING], drivers, is_exact)
+        joint.forecasters["is_tied"] = balance.any(1)
         # Between channels that wander, relations drift too.
         for limit in ("shift_limits", "noise_limit"):
             joint.forecasters[limit][own.forecasters["wanders"][channels] & ~follows] = np.inf
@@ -68,87 +66,27 @@ class Joint:
         # Jumps that are routine only in company need that company to be judged by.
         is_needed = follows | (jumps[channels] & jumps[sources].any(1))
         kept = ((after < _WORTHWHILE**2 * before) | is_needed | is_exact) & (skipped.mean(1) < 0.5)
-        parts = channels, sources, joint.driver_weights, joint.forecasters, is_exact
-        return cls(*(part[kept] for part in parts)) if kept.any() else None
+        if not kept.any():
+            return None
+        links = Links(*(part[kept] for part in links))
+        return cls(links, joint.driver_weights[kept], joint.forecasters[kept])
 
     def refine(
         self,
         given: Floats,
         steps: Ints,
         found: Floats,
-        before: Floats,
-        states: np.ndarray,
+        drivers: np.ndarray,
+        filters: np.ndarray,
         adaptation: int,
     ) -> None:
-        """Sharpen what each channel's own forecaster `found`, and move on the row `before`."""
-        own = _inputs(given, found, self.channels, self.sources, self.is_exact)
-        _add_drive(given, found, steps, self.sources, self.weights, before, own)
-        joint = np.empty((len(Found), *own.shape[1:]))
-        run_filter(own, steps, self._paired, states, adaptation, joint)
-        _merge(found, joint, own, self.channels, self.sources, self.is_exact)
+        """Sharpen what each channel's own forecaster `found`, and move on both kinds of state."""
+        models = self.links, self.weights, self._paired
+        run_driven(given, steps, found, *models, drivers, filters, adaptation)
 
     @cached_property
     def _paired(self) -> np.ndarray:
         return self.forecasters[:, None].repeat(2, 1)
-
-
-@compiled
-def _add_drive(
-    given: Floats,
-    found: Floats,
-    steps: Ints,
-    sources: Ints,
-    weights: Floats,
-    before: Floats,
-    inputs: Floats,
-) -> None:
-    """Weigh the sources' trusted readings, as `_drivers` lays them out, and move on `before`."""
-    now, count = np.empty_like(before), sources.shape[1]
-    for row in range(len(steps)):
-        for channel in range(len(now)):
-            is_masked = (
-                abs(found[Found.SHARP, channel, row]) > 1 or given[Given.STUCK, channel, row] > 1
-            )
-            now[channel] = np.nan if is_masked else given[Given.READING, channel, row]
-        for own in range(len(sources)):
-            drive = 0.0
-            for place in range(count):
-                source, lagged = sources[own, place], weights[own, count + place]
-                drive += weights[own, place] * now[source]
-                if lagged != 0:
-                    drive += lagged * (before[source] if steps[row] == 1 else np.nan)
-            inputs[Given.DRIVE, own, row] = drive
-        before[:] = now
-
-
-@compiled
-def _merge(
-    found: Floats, joint: Floats, inputs: Floats, channels: Ints, sources: Ints, is_exact: Mask
-) -> None:
-    """Take the joint forecast where it applies, and the stronger of each kind of evidence."""
-    sizes = np.zeros(found.shape[1])
-    for row in range(found.shape[2]):
-        for own, channel in enumerate(channels):
-            faint = max(abs(joint[Found.SHIFT, own, row]), joint[Found.NOISE, own, row])
-            sizes[channel] = max(abs(joint[Found.SHARP, own, row]), faint)
-        for own, channel in enumerate(channels):
-            is_mute = (
-                np.isnan(inputs[Given.DRIVE, own, row]) or abs(found[Found.SHARP, channel, row]) > 1
-            )
-            # A fault spoils the forecasts that it drives too, so only the furthest out is blamed.
-            for place in range(sources.shape[1]):
-                is_mute |= sizes[sources[own, place]] > max(sizes[channel], 1)
-            if is_mute and is_exact[own]:  # Windows would blame it for the other's fault.
-                found[Found.EXPLAINS, channel, row] = 1
-            for signal in range(0 if is_mute else len(found)):
-                mine = joint[signal, own, row]
-                if signal < Found.SHARP or abs(mine) > abs(found[signal, channel, row]):
-                    found[signal, channel, row] = mine
-
-
-def _trusted(given: Floats, masked: np.ndarray) -> Floats:
-    """Return the readings, with NaN for those that are masked."""
-    return np.where(masked, np.nan, given[Given.READING])
 
 
 def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
@@ -171,26 +109,15 @@ def _likeness(values: Floats, overlap: int) -> Floats:
     return sizes * (sizes > 5 * np.sqrt(overlap / unit.shape[1]))
 
 
-@compiled
-def _inputs(given: Floats, found: Floats, channels: Ints, sources: Ints, is_exact: Mask) -> Floats:
-    inputs, count = np.empty((len(given), len(channels), given.shape[2])), sources.shape[1]
-    for own, channel in enumerate(channels):
-        for row in range(given.shape[2]):
-            for signal in range(len(given)):
-                inputs[signal, own, row] = given[signal, channel, row]
-            inputs[Given.PROFILE, own, row] = 0
-            inputs[Given.ROUNDING, own, row] *= not is_exact[own]
-            inputs[Given.BLUR, own, row] = inputs[Given.ROUNDING, own, row]
-            jumps = 0
-            for place in range(count):
-                source = sources[own, place]
-                jumps += (
-                    found[Found.ROUTINE, source, row] > 0 or found[Found.ERROR, source, row] > 0.5
-                )
-            # One source that jumps may be faulty. Half of four, or most of fewer, change mode.
-            changes = jumps / count > 0.4 + 0.2 * (count < 4)
-            inputs[Given.CHANGING, own, row] = changes and not is_exact[own]
-    return inputs
+def _balance(readings: Floats, channels: Ints, sources: Ints, chosen: Ints) -> Floats:
+    """Regress some channels on their sources alone, so that no fault of their own can mislead."""
+    weights = np.zeros(sources.shape)
+    for own in chosen:
+        table = robust.thinned(readings[[channels[own], *sources[own]]])
+        table = table[:, ~np.isnan(table).any(0)]
+        table -= robust.mean(table)[:, None]
+        weights[own] = np.linalg.lstsq(table[1:].T, table[0])[0]
+    return weights
 
 
 def _drivers(readings: Floats, steps: Ints, sources: Ints) -> Floats:

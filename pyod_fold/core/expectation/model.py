@@ -18,6 +18,7 @@ from .arbitration import OUTSIDE_STATE
 from .bands import widened
 from .calendar import Calendar
 from .cycles import Cycles
+from .driving import DRIVER
 from .evidence import Evidence, summarise
 from .filter import run_filter
 from .joint import Joint
@@ -38,7 +39,7 @@ class ExpectationState:
     phase_sums: Floats
     filters: np.ndarray
     joint_filters: np.ndarray
-    last_trusted: Floats
+    drivers: np.ndarray
     outside_filters: np.ndarray
     outside: np.ndarray
 
@@ -90,13 +91,13 @@ class Expectation:
 
     def start(self, series: int) -> ExpectationState:
         """Stand before the first row of each series."""
-        channels, driven = len(self.scale), len(self.joint.channels) if self.joint else 0
+        channels, driven = len(self.scale), len(self.joint.weights) if self.joint else 0
         return ExpectationState(
             start_sensors(series, channels),
             *self.cycles.start(series),
             np.zeros((series, channels), FILTER_STATE),
             np.zeros((series, driven), FILTER_STATE),
-            np.full((series, channels), np.nan),
+            np.zeros((series, channels * bool(self.joint)), DRIVER),
             np.zeros((series, channels * bool(self.outside)), FILTER_STATE),
             np.zeros((series, channels * bool(self.outside)), OUTSIDE_STATE),
         )
@@ -123,15 +124,14 @@ class Expectation:
         excuses.accept(state.filters[channel], change / self.scale[channel, 0])
         if self.outside and state.outside["side"][channel]:
             excuses.accept(state.outside_filters[channel], change / self.scale[channel, 0])
-        if self.joint:
-            for name in ("age", "masked"):  # It starts again from the next reading.
-                state.joint_filters[name][self.joint.channels == channel] = 0
+        for own in np.flatnonzero(self.joint.links.channels == channel) if self.joint else ():
+            excuses.accept(state.joint_filters[own], change / self.scale[channel, 0])
 
     def widened(self, factors: Floats) -> Self:
         """Return a copy with each channel's limits multiplied."""
         joint = self.joint and replace(
             self.joint,
-            forecasters=widened(self.joint.forecasters, factors[self.joint.channels]),
+            forecasters=widened(self.joint.forecasters, factors[self.joint.links.channels]),
         )
         outside = self.outside and replace(
             self.outside, forecasters=widened(self.outside.forecasters, factors[:, None])
@@ -171,7 +171,7 @@ class Expectation:
         found = np.empty((len(Found), *values.shape))
         run_filter(given, rows.steps, self.forecasters, state.filters, adaptation, found)
         if self.joint:
-            carried = state.last_trusted, state.joint_filters
+            carried = state.drivers, state.joint_filters
             self.joint.refine(given, rows.steps, found, *carried, adaptation)
         evidence = np.zeros((len(Evidence), *values.shape), np.float32)
         dated = self.calendar.follows if self.calendar else np.zeros(len(values), dtype=bool)

@@ -21,6 +21,7 @@ FORECASTER = np.dtype(
     [
         ("level", "f8"),
         ("wanders", "?"),  # Whether it has no level to return to.
+        ("is_tied", "?"),  # Whether other channels give it one all the same.
         ("drift", "f8"),  # Per row.
         ("intercept", "f8"),
         ("weights", "f8", MEMORY),

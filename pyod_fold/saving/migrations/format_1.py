@@ -273,7 +273,7 @@ def _state(model: Fields, tracks: list[Fields], history: Fields | None, **old: A
         phase_sums=np.zeros((1, 0, 2, 0)),
         filters=_record("filter_states", offset=each),
         joint_filters=_record("filter_states", offset=none),
-        last_trusted=each + np.nan,
+        drivers=_record("drivers", last=none),
         outside_filters=_record("filter_states", offset=none),
         outside=_record("outside_states", side=none),
     )
