@@ -348,6 +348,19 @@ def test_a_broken_sensor_never_becomes_normal(on_steady, spoil, certain_from):
     assert flags[certain_from:].all()
 
 
+@pytest.mark.parametrize(("factor", "shift"), [(0.5, 0), (0.8, 0), (1.3, 0), (1, -70)])
+def test_a_lasting_change_in_seasonal_traffic_is_one_alarm_that_becomes_normal(factor, shift):
+    index = pd.date_range("2025-03-03", periods=8 * 672, freq="15min")
+    mean = 200 + 800 * np.exp(-(((index.hour + index.minute / 60 - 13) / 4.5) ** 2)).to_numpy()
+    mean[2400:] = factor * mean[2400:] + shift
+    traffic = pd.Series(mean * (1 + 0.03 * noise(len(mean))), index)
+    detector = FOLD().fit(traffic[:2016])
+    alarms = detector.alarms(traffic)
+    assert alarms.outcome.tolist() == ["became normal"]
+    assert alarms.start[0] in index[2400:2402]
+    assert detector.expected(traffic).value.to_numpy()[-96:, 0] == pytest.approx(mean[-96:], 0.03)
+
+
 def test_a_modest_step_becomes_normal(on_steady):
     values = steady(8000)
     values[2000:] += 8

@@ -27,6 +27,17 @@ def watcher():
     return FOLD().fit(plant(7))
 
 
+def test_a_pattern_that_barely_passes_the_threshold_pages_nobody():
+    rows = np.arange(4000)
+    data = pd.DataFrame(np.sin(rows / 8 + 3 * np.sin(rows / 70)) + 0.02 * waves(4000)[:, 0])
+    data[3000:3060] *= 1 - np.hanning(60)[:, None] / 2
+    detector = FOLD().fit(data[:2000])
+    assert len(raised(detector, data, 2000)) == 1
+    detector.set_threshold(0.97 * detector.decision_function(data).max())
+    assert len(raised(detector, data, 2000, learn=False)) == 1
+    assert not raised(detector, data, 2000)
+
+
 def test_a_pattern_that_training_was_too_short_for_is_learnt_from_quiet_rows():
     data = plant(16)[["load"]]
     day = slice(14 * DAY, 15 * DAY)

@@ -170,8 +170,8 @@ RECORDS = {
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
         "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
-        "offset anchor samples total summed jump leans shift leaning noise odds noisy lasting "
-        "spell quiet is_gross wear unneeded",
+        "offset anchor tilt moments samples total summed jump leans shift leaning noise odds "
+        "noisy lasting spell quiet is_gross wear unneeded",
     ),
     "outside_states": _record(
         ".expectation.arbitration:OUTSIDE_STATE",
@@ -193,7 +193,7 @@ RECORDS = {
     "episode": _record(".alarms.records:Episode", _EPISODE),
     "episodes": _record(
         ".alarms.records:EPISODE",
-        f"{_EPISODE} tally counted time lull quiet flaps base "
+        f"{_EPISODE} tally counted excess time lull quiet flaps base "
         "distance quiet_distance latest pardon keeps_time origin",
     ),
     "precedents": _record(

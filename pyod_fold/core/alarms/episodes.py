@@ -18,6 +18,8 @@ _LONGEST_LULL = 64  # For one that keeps coming and going.
 _FAINT_GAP = 16  # The rows that faint evidence may take to build up again.
 _SETTLED = 32  # The rows after which an episode has shown its size.
 _SURGE = 1.25  # Times that size, for a sudden reading to be a fault of its own.
+# The summed excess at which windows page. From 1 to 5, it saves three false alarms for each fault.
+_CONVINCING = 2.0
 _RESTLESS = 0.55  # Of the limit of any plain evidence.
 _USUAL_ERROR = 0.16  # The mean size of errors in Gaussian noise, over the narrowest band.
 
@@ -177,7 +179,8 @@ def _follow(
     is_clear = reading.kind == Kind.MISSING or facts.source != Source.SILENCE
     is_brief = episode.counted <= (facts.window if by_windows else _SETTLED)
     is_usual = is_brief and reading.marks & Mark.BACKGROUND.value
-    is_due = episode.counted >= max(1, rule.min_rows) and not is_usual
+    is_near_miss = facts.learns and by_windows and episode.excess < _CONVINCING
+    is_due = episode.counted >= max(1, rule.min_rows) and not (is_usual or is_near_miss)
     if episode.is_raised or not (is_clear and is_due):
         return has_aged or (begins and is_clear)
     episode.is_raised = not is_excused(precedents, episode, facts.step, facts.day)
@@ -212,7 +215,8 @@ def _start(episode: Record, reading: _Reading, since: int) -> None:
     """Begin to describe an episode, which may be only once the rules count its rows."""
     episode.counted = max(since - 1, 0)
     episode.start, episode.kinds, episode.tally[:] = reading.row - episode.counted, 0, 0
-    episode.blame = episode.severity = episode.below = episode.above = episode.distance = 0.0
+    episode.blame = episode.severity = episode.excess = 0.0
+    episode.below = episode.above = episode.distance = 0.0
 
 
 @compiled
@@ -239,6 +243,7 @@ def _add(episode: Record, reading: _Reading, severity: float, kind: int, distanc
     episode.last, episode.quiet, episode.quiet_distance = reading.row, 0, 0.0
     episode.kinds |= 1 << kind
     episode.blame += severity**2
+    episode.excess += severity - 1
     episode.latest += (reading.error - episode.latest) / 4
     episode.below = max(episode.below, -reading.error)
     episode.above = max(episode.above, reading.error)
@@ -280,9 +285,11 @@ def _rest(
         during, usual = episode.distance / rows, _USUAL_ERROR * reading.reach
         has_adapted = episode.quiet_distance / episode.quiet > max(during + usual, 3 * usual) / 2
         # They may seem so by chance, unless the forecast moved or the limits have had time to.
-        has_moved = abs(reading.offset - episode.base) > usual
-        has_lasted = 0 < facts.adaptation <= 4 * rows
-        has_adapted &= episode.kind != Kind.MISSING and (has_moved or has_lasted)
+        moved, has_lasted = abs(reading.offset - episode.base), 0 < facts.adaptation <= 4 * rows
+        has_adapted &= moved > usual or has_lasted
+        # A change in proportion is small at a trough, where the forecast may come to meet it.
+        has_adapted |= has_lasted and moved > max(abs(episode.latest) / 2, usual)
+        has_adapted &= episode.kind != Kind.MISSING
     episode.is_open = False
     episode.outcome = (Outcome.BECAME_NORMAL if has_adapted else Outcome.RECOVERED).value
     if episode.pardon or (facts.learns and episode.counted and not has_adapted):

@@ -22,7 +22,7 @@ _FEW_ROWS = 1024  # While it has learnt from so few, it waits for only half as m
 _WAIT = 256  # Rows until the next try, while a fault goes on.
 _CALM = 8  # The last rows, in which a new expectation must find no fault to take over.
 _EASED = 32  # Rows, over which a move of the expected level is spread.
-_LEVEL = ["offset", "anchor", "samples", "total", "summed"]
+_LEVEL = ["offset", "anchor", "tilt", "moments", "samples", "total", "summed"]
 
 
 @dataclass

@@ -64,6 +64,7 @@ EPISODE = np.dtype(
         ("above", "f8"),
         ("tally", "i8", len(Kind)),  # Its rows of each kind.
         ("counted", "i8"),  # Those that the rules count.
+        ("excess", "f8"),  # Its summed severity beyond 1.
         ("time", "f8"),  # Of its first row.
         ("lull", "i8"),  # The quiet rows that end it.
         ("quiet", "i8"),

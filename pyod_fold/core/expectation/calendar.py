@@ -173,8 +173,9 @@ def _best_seasons(
 def _growth(values: Floats, season: Floats, age: Floats) -> Floats:
     """Regress what the season leaves on season times age, and keep a slope that is significant."""
     errors, feature = values - season, season * age
-    noise = robust.spread(errors)
-    errors = errors.clip(-3 * noise[:, None], 3 * noise[:, None])
-    energy = np.nansum(feature**2, 1) + robust.TINY
+    reach = 3 * robust.spread(errors)[:, None]
+    errors, energy = errors.clip(-reach, reach), np.nansum(feature**2, 1) + robust.TINY
     slope = np.nansum(errors * feature, 1) / energy
-    return np.where(np.abs(slope) * np.sqrt(energy) > 3 * noise, slope, 0)
+    # A sandwich estimate of its error, since noise is often largest where the season is.
+    doubt = np.sqrt(np.nansum(((errors - slope[:, None] * feature) * feature) ** 2, 1)) / energy
+    return np.where(np.abs(slope) > 3 * doubt, slope, 0)

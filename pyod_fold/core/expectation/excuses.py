@@ -4,6 +4,7 @@ from ..data.rows import Floats
 from ..kernels import compiled
 from .memory import Record, calm
 from .records import HORIZONS, LAGS, LOCAL_SPAN, MEMORY, SAMPLES, SMOOTH
+from .robust import TINY
 
 TRUST = 0.6
 """Of the band. A masked channel is trusted again once it is back within this."""
@@ -44,12 +45,18 @@ def is_changing(model: Record, state: Record, begins: bool, size: float) -> bool
 
 @compiled
 def gives_way(
-    model: Record, state: Record, error: float, distance: float, reach: float, adaptation: int
+    model: Record,
+    state: Record,
+    error: float,
+    distance: float,
+    reach: float,
+    gain: float,
+    adaptation: int,
 ) -> bool:
     """Tell whether it is the forecast that is wrong, and not the reading.
 
     `distance` is the reading's from the trained level, which stays normal whatever else becomes so.
-    `reach` is the range of normal on that side.
+    `reach` is the range of normal on that side, and `gain` what a change of level counts for here.
     """
     if model.is_tied and abs(distance) < abs(error) / 3:
         state.offset = 0.0
@@ -63,7 +70,7 @@ def gives_way(
         return True
     if not model.wanders:
         for level in (0.0, state.anchor):
-            if abs(distance - level) < TRUST * reach < 2 * abs(state.offset - level):
+            if abs(distance - gain * level) < TRUST * reach < 2 * gain * abs(state.offset - level):
                 state.offset = level
                 return True
         return False
@@ -103,7 +110,9 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     level = _median(state.samples)
     limit = over if level > 0 else under
     if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
-        state.anchor = level
+        # The median of all has only just tipped, and so is the mildest sample of the new level.
+        newest = _median(state.samples[SAMPLES // 2 :])
+        state.anchor = level = newest if abs(newest - level) < abs(level - before) else level
     is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
     offset, latest = level if is_followed else state.anchor, state.samples[-1]
     lags_a_return = abs(offset) >= abs(state.offset) and (
@@ -111,6 +120,19 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     )
     if not lags_a_return:
         _move_level(state, offset)
+
+
+@compiled
+def follow_tilt(model: Record, state: Record, distance: float, profile: float, rows: int) -> None:
+    """Regress the distance on the profile: what grows noisier with it may change in proportion."""
+    if not profile or model.scales[-1] <= model.scales[0]:
+        return
+    means, rate = state.moments, 3 / max(rows, 3)
+    for place, value in enumerate((distance, profile, distance * profile, profile**2)):
+        means[place] += rate * (value - means[place])
+    slope = (means[2] - means[0] * means[1]) / (means[3] - means[1] ** 2 + TINY)
+    level = means[0] - slope * means[1]
+    state.tilt = max(slope * level / (level**2 + model.scales[0] ** 2), 0.0)
 
 
 @compiled
@@ -128,7 +150,8 @@ def accept(state: Record, change: float) -> None:
     """Take a change of level for normal from now on, however large, and a return from it too."""
     state.offset += change
     state.anchor, state.samples[:], state.jump = state.offset, state.offset, change
-    state.total[:], state.summed[:] = 0, 0
+    state.moments[0], state.moments[2] = state.offset, state.offset * state.moments[1]
+    state.total[:], state.summed[:], state.tilt = 0, 0, 0.0
     state.age, state.masked, state.horizon, state.memory[:] = 0, 0, 0, 0.0
 
 

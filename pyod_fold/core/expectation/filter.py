@@ -63,7 +63,7 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         # Other channels keep driving a masked forecast, which can take it beyond all readings.
         has_run_away = drive != 0 and abs(band.value - band.centre) > max(model.widest, abs(away))
         if (has_run_away and state.masked) or excuses.gives_way(
-            model, state, error, distance, reach, adaptation
+            model, state, error, distance, reach, band.gain, adaptation
         ):
             sharp, deviations, restarts = 0.0, 0.0, True
 
@@ -77,17 +77,22 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         if state.masked or restarts:
             state.jump = error * (not (is_routine or is_changing or excuses.undoes(state, error)))
             jump = state.jump * (restarts or model.wanders)
-        memory.trust(state, distance - state.offset, restarts)
+        memory.trust(state, distance - band.gain * state.offset, restarts)
         lean = deviations if model.wanders else away / band.level_width
         if not state.settling and band.variance < 2:
             faint.gather(model, state, deviations, lean, adaptation)
-        restarts |= not model.wanders and excuses.eases_back(model, state, band.level_width)
+        restarts |= not model.wanders and excuses.eases_back(
+            model, state, band.level_width / band.gain
+        )
         shift, noise, since = faint.weigh(model, state, lean)
     state.blind = state.blind + 1 if is_stuck or is_missing else 0
     if adaptation and not state.blind:
         habit.note(state, band.leeway, abs(sharp), abs(far), max(abs(shift), noise))
         if not (model.wanders or state.settling):
-            excuses.follow_level(state, distance, band.under, band.over, adaptation)
+            if abs(far) < excuses.MODEST:
+                excuses.follow_tilt(model, state, distance, band.base - model.level, adaptation)
+            sizes = distance / band.gain, band.under / band.gain, band.over / band.gain
+            excuses.follow_level(state, *sizes, adaptation)
 
     found[Found.VALUE] = band.value
     found[Found.LOW] = min(band.value, max(band.value - band.below, band.centre - band.under))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..data.rows import Floats, Ints
+from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .bands import let_jump
 from .driving import Links, driven_inputs, run_driven
@@ -49,7 +49,8 @@ class Joint:
 
         trusted = np.where(own.masked, np.nan, given[Given.READING])
         drivers, is_exact = _drivers(trusted, steps, sources), are_exact(trusted, channels, sources)
-        balance = _balance(trusted, channels, sources, np.flatnonzero(follows & ~is_exact))
+        is_tied = follows & ~is_exact & _dwell(trusted)[channels]
+        balance = _balance(trusted, channels, sources, np.flatnonzero(is_tied))
         links = Links(channels, sources, is_exact, balance)
         inputs = driven_inputs(given, own.found, links)
         joint = fit_forecasters(Sample.of(inputs, steps, sample.rarity, drivers))
@@ -107,6 +108,12 @@ def _likeness(values: Floats, overlap: int) -> Floats:
     unit = recent / (np.linalg.norm(recent, axis=1, keepdims=True) + robust.TINY)
     sizes = np.abs(unit @ unit.T)
     return sizes * (sizes > 5 * np.sqrt(overlap / unit.shape[1]))
+
+
+def _dwell(readings: Floats) -> Mask:
+    """Mark the channels that stay at the levels which they jump to, as a heartbeat does not."""
+    moves = readings[:, _SPAN:] - readings[:, :-_SPAN]
+    return robust.mean(moves**2) < robust.mean((readings - robust.mean(readings)[:, None]) ** 2) / 2
 
 
 def _balance(readings: Floats, channels: Ints, sources: Ints, chosen: Ints) -> Floats:

@@ -21,6 +21,8 @@ class Outlook(NamedTuple):
     """The trained level and profile."""
     centre: float
     """The same, as the level stands now."""
+    gain: float
+    """How much a change of level counts here. One in proportion is larger at a peak."""
     value: float
     variance: float
     """Of that forecast, over that of one made from a full and trusted memory."""
@@ -44,7 +46,8 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     """
     drive, blur, leeway = given[Given.DRIVE], given[Given.BLUR], habit.leeway(state)
     base = model.level + (given[Given.PROFILE] if state.has_profile else 0.0)
-    centre, variance = base + state.offset, memory.variance(model, state)
+    gain = min(max(1 + state.tilt * (base - model.level), 1 / MODEST), MODEST)
+    centre, variance = base + gain * state.offset, memory.variance(model, state)
     level_scale = memory.scale_at(model, centre, blur)
     range_scale = level_scale * min(leeway, MODEST)
     under, over = model.range[0] * range_scale, model.range[1] * range_scale
@@ -66,7 +69,7 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     below = _reach(model, 0, width, scale, value - base)
     above = _reach(model, 1, width, scale, value - base)
     widths = variance, width, level_scale * leeway
-    return Outlook(base, centre, value, *widths, below, above, under, over, leeway)
+    return Outlook(base, centre, gain, value, *widths, below, above, under, over, leeway)
 
 
 @compiled

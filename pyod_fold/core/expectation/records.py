@@ -63,6 +63,8 @@ FILTER_STATE = np.dtype(
         ("home", "f8"),  # A slow moving average that outlasts restarts.
         ("offset", "f8"),  # From the trained level.
         ("anchor", "f8"),  # The part of the offset that came in steps.
+        ("tilt", "f8"),  # By what share the offset grows with each unit of the profile,
+        ("moments", "f8", 4),  # and the moving averages that give it.
         ("samples", "f8", SAMPLES),
         ("total", "f8", 2),  # Of the trusted and the masked readings since the last sample,
         ("summed", "i8", 2),  # and their numbers.
