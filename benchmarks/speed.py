@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from darts import TimeSeries
 from darts.ad import KMeansScorer
 from pyod.models.ts_lstm import LSTMAD
@@ -18,7 +17,6 @@ from pyod.models.ts_od import TimeSeriesOD
 
 from darts_fold import FOLDScorer
 from pyod_fold import FOLD, CyFA, SpectralCyFA, monitor_fleet, score_fleet
-from pyod_fold.core.views.analogs import ShapeDistance
 
 from .contenders import forecaster
 from .timing import seconds, telemetry
@@ -154,18 +152,6 @@ def _resident() -> float:
     return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) / 1e3
 
 
-def search() -> None:
-    """Rate the analog search against a large float32 matrix product."""
-    views = [term.view for term in FOLD().fit(telemetry(50_000, 1))._model.terms]
-    index = [view.index for view in views if isinstance(view, ShapeDistance)][-1]
-    *_, size, width = index.keys.shape
-    queries, square = torch.randn(1, 50_000, width - 1), torch.randn(2048, 2048)
-    nearest = partial(index.nearest, queries, np.zeros((2, 50_000), dtype=int))
-    rate = 2 * 50_000 * size * width / seconds(nearest) / 1e9
-    peak = 2 * 2048**3 / seconds(partial(torch.mm, square, square)) / 1e9
-    print(f"search among {size}: {rate:.0f} of {peak:.0f} GFLOP/s ({rate / peak:.0%})")
-
-
 def process() -> None:
     """Start-up time, with Numba's cache warm, and peak memory on Linux."""
     for rows in (2000, 10_000_000):
@@ -173,7 +159,7 @@ def process() -> None:
 
 
 if __name__ == "__main__":
-    timed = fold, cyfa, backbones, live, monitor, endurance, fleet, watching, search, process
+    timed = fold, cyfa, backbones, live, monitor, endurance, fleet, watching, process
     parts = {part.__name__: part for part in timed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

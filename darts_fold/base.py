@@ -156,7 +156,8 @@ class Scorer(FittableAnomalyScorer):  # type: ignore[misc]
         """Draw one series with its risk, the threshold and the alarms."""
         covariates, rules = covariates_and_rules(options)
         (table,) = self._read([series], pred_series, covariates)
-        return plot_report(Report.with_alarms(table, self._fitted(), rules))
+        fitted = self._fitted()
+        return plot_report(Report.with_alarms(table, fitted, fitted.tracker(rules)))
 
     def monitor(
         self,

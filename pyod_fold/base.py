@@ -302,7 +302,8 @@ class Detector(BaseDetector):  # type: ignore[misc]
 
     def reports(self, X: Any, **rules: Any) -> list[Report]:
         """Score each series once, for callers that want its alarms, explanation and plot."""
-        return [Report.with_alarms(table, self._fitted(), rules) for table in self._read(X)]
+        fitted = self._fitted()
+        return [Report.with_alarms(table, fitted, fitted.tracker(rules)) for table in self._read(X)]
 
     def _fitted(self) -> Fitted:
         check_is_fitted(self)

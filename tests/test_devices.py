@@ -21,7 +21,7 @@ def test_a_second_device_gives_the_cpus_results_in_few_calls_and_its_models_open
         assert case["starts"][0] == case["starts"][1], name
     assert found["FOLD"]["starts"][0] == [700]
     assert 100 < found["FOLD"]["operations"] < 2000
-    assert 1 < found["FOLD"]["transfers"] < 80
+    assert 1 < found["FOLD"]["transfers"] <= 20
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,39 @@ def test_a_table_gives_timed_scores_and_one_table_of_alarms_worst_first(given):
     assert fleet.alarms.severity[1] == alone.alarms(north).severity[0]
 
 
+def motley(rows):
+    """Series that take different paths through a fit, some of them with a fault."""
+    rng = np.random.default_rng(0)
+    noise, riddled, gappy = rng.normal(size=(3, rows))
+    riddled[rng.random(rows) < 0.05] += 30
+    gappy[rows // 8 : rows // 8 + 5] = gappy[-40:-10] = np.nan
+    series = {"noise": noise, "riddled": riddled, "gappy": gappy, "walk": noise.cumsum()}
+    series |= {"wave": waves(rows)[:, 0], "flat": np.ones(rows), "counts": rng.poisson(0.2, rows)}
+    series |= {"twin": series["wave"].copy(), "echo": np.roll(series["wave"], rows // 2)}
+    series["wave"][-60:-30] *= 0.3
+    series["flat"][-20] = 9
+    return series | {"wide": waves(rows, 2), "blank": np.full(rows, np.nan)}
+
+
+@pytest.mark.parametrize(("rows", "train_length"), [(1200, 600), (600, None), (70, 20)])
+def test_series_in_a_batch_get_what_they_get_alone(rows, train_length, monkeypatch):
+    series, fitted = motley(rows), []
+    options = {"n_jobs": 1, "min_duration": 1}
+    with pytest.warns(UserWarning, match="'blank'"):
+        alone = score_fleet(FOLD(), series, train_length, keep_detectors=True, **options)
+    fit = FOLD.fit
+    monkeypatch.setattr(FOLD, "fit", lambda self, X: fitted.append(X[0].rows.width) or fit(self, X))
+    with pytest.warns(UserWarning, match="1 series failed"):
+        together = score_fleet(FOLD(), series, train_length, **options)
+    assert fitted == [2]
+    assert (list(together.scores), together.errors) == (list(alone.scores), alone.errors)
+    assert together.thresholds == pytest.approx(alone.thresholds, 1e-5)
+    for name, scores in alone.scores.items():
+        assert_allclose(together.scores[name], scores, atol=1e-4, err_msg=name)
+    assert len(alone.alarms) > 1
+    pd.testing.assert_frame_equal(together.alarms, alone.alarms, rtol=1e-4)
+
+
 def test_rules_apply_to_every_series_and_are_checked_first():
     fleet = score_fleet(FOLD(), sales(), 300, id_column="store", n_jobs=1, direction="high")
     assert fleet.alarms.series.tolist() == ["north"]

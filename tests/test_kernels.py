@@ -22,7 +22,8 @@ from pyod_fold.core.stress.calibration import calibrate
 from pyod_fold.core.stress.term import Grid, Term, Weight
 from pyod_fold.core.training import Training
 from pyod_fold.core.views.level import Level
-from pyod_fold.core.views.neighbours.index import NeighbourIndex
+from pyod_fold.core.views.neighbours.index import NeighbourIndex, by_products
+from pyod_fold.core.views.neighbours.tree import Tree
 from pyod_fold.core.views.sensitivity import LinearSensitivity, Sensitivity
 from pyod_fold.core.views.spectrum import dominant_period
 
@@ -59,6 +60,31 @@ def test_the_scan_is_the_same_uncompiled(monkeypatch):
     compiled = integrate(stress, (1, 1, 0.1), "exact")
     monkeypatch.setattr(risk, "_scan", risk._scan.py_func)
     np.testing.assert_allclose(integrate(stress, (1, 1, 0.1), "exact"), compiled)
+
+
+@given(st.integers(1, 70), st.sampled_from([(1, 0.001), (0, 0.05), (0.1, 0)]), st.integers(-3, 12))
+def test_steps_composed_in_parallel_equal_the_scan(rows, coefficients, exponent):
+    rng, (beta, gamma) = np.random.default_rng(rows), coefficients
+    stress = torch.tensor(rng.exponential(10.0**exponent, (2, 3, rows)))
+    start, lengths = torch.tensor(rng.random((2, 3))), np.array([rows, rows // 2])
+    path, last = Dynamics(1, beta, gamma).integrate(stress, start, lengths)
+    k = (stress * beta + gamma**2 / 4).sqrt()
+    composed, end = risk.in_parallel(stress, k.tanh() / k, start, lengths, beta, gamma)
+    torch.testing.assert_close(composed[0], path[0])
+    torch.testing.assert_close(end, last)
+
+
+@given(st.integers(1, 400), st.sampled_from([1, 9, 16]), st.sampled_from([0, 0.5, 1]))
+def test_the_tree_finds_what_a_matrix_product_finds(size, width, usable_share):
+    rng = np.random.default_rng(size)
+    keys, queries = (rng.normal(size=(2, n, width)).cumsum(-1).astype("f") for n in (size, 50))
+    usable, zones = rng.random((2, size)) < usable_share, rng.integers(size + 1, size=(2, 2, 50))
+    found = Tree.of(keys, usable).nearest(queries, zones, size)
+    bias = np.where(usable, -(keys.astype(float) ** 2).sum(-1) / 2, -1e30)
+    padded = np.pad(np.dstack([keys, bias]), ((0, 0), (0, 1), (0, 0)))
+    padded[:, -1, -1], zones[1] = -5e29, np.minimum(zones[1], size - zones[0])
+    wanted = by_products(torch.tensor(queries).double(), torch.tensor(padded), torch.tensor(zones))
+    np.testing.assert_array_equal(found, wanted)
 
 
 def test_negative_stress_counts_as_none():

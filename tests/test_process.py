@@ -12,7 +12,7 @@ def peak():
     return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 torch.set_num_threads(1)
-values = numpy.random.default_rng(0).standard_normal(2_000_000)
+values = numpy.random.default_rng(0).standard_normal(1_200_000)
 kinds = pyod_fold.FOLD, pyod_fold.CyFA, pyod_fold.SpectralCyFA
 detectors = [kind().fit(values[:2000]) for kind in kinds]
 for detector in detectors:

@@ -37,6 +37,8 @@ class Settings:
     device: torch.device
     seed: int
     verbose: bool
+    is_apart: bool = False
+    """Whether each channel is a series of its own."""
 
 
 class Fitted(NamedTuple):
@@ -49,11 +51,48 @@ class Fitted(NamedTuple):
     """The training rows, with the backbone's forecasts if it makes any."""
 
 
+class Unflagged(NamedTuple):
+    """A model that has no threshold yet, and its output on the training rows."""
+
+    model: Model
+    training: Training
+    outputs: list[Output]
+    reach: int
+    """The look-ahead that is kept for flagging."""
+    series: Sequence[Rows]
+    was_mended: bool
+
+
 @serial_blas()
 def fit(
     recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
 ) -> Fitted:
     """Fit `recipe` on training series. `longer` knew earlier rows, of which some are gone."""
+    model, training, outputs, reach, series, was_mended = fit_windows(
+        recipe, series, settings, longer
+    )
+    normal = np.concatenate([replace(each, risk=each.unexplained).scores[0] for each in outputs])
+    threshold = recipe.threshold(model, training, normal)
+    if recipe.flags_plain_faults:
+        flagging = Flagging(threshold, reach)
+        model = replace(model, flagging=flagging, lookahead=model.lookahead + reach)
+        evidence = (block.evidence.cpu() for block in training.blocks)  # As outputs are.
+        outputs = [
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
+            for each, own in zip(outputs, evidence, strict=True)
+        ]
+    if not recipe.gathers_leans:
+        intake = replace(model.intake, expectation=model.intake.expectation.without_leans())
+        model = replace(model, intake=intake)
+    if was_mended or not recipe.gathers_leans:
+        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold, series)
+    return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
+
+
+def fit_windows(
+    recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
+) -> Unflagged:
+    """Fit all that comes before the threshold."""
     foresight, theirs = None, recipe.pretrained
     if theirs and recipe.flags_plain_faults and series[0].forecasts is None:
         foresight = Foresight(theirs.backbone, theirs.columns or list(range(series[0].width)))
@@ -79,22 +118,7 @@ def fit(
         if terms
         else scoring.outputs(model, training.series)
     )
-    normal = np.concatenate([replace(each, risk=each.unexplained).scores[0] for each in outputs])
-    threshold = recipe.threshold(model, training, normal)
-    if recipe.flags_plain_faults:
-        flagging = Flagging(threshold, reach)
-        model = replace(model, flagging=flagging, lookahead=lookahead + reach)
-        evidence = (block.evidence.cpu() for block in training.blocks)  # As outputs are.
-        outputs = [
-            replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
-            for each, own in zip(outputs, evidence, strict=True)
-        ]
-    if not recipe.gathers_leans:
-        intake = replace(model.intake, expectation=model.intake.expectation.without_leans())
-        model = replace(model, intake=intake)
-    if mended or not recipe.gathers_leans:
-        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold, series)
-    return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
+    return Unflagged(model, training, outputs, reach, series, bool(mended))
 
 
 def training_on(
@@ -110,7 +134,7 @@ def training_on(
         raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
     adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
     options = adaptation, settings.device, settings.seed, settings.verbose
-    return Training(series, keeps_inputs, *options, longer, foresight)
+    return Training(series, keeps_inputs, *options, longer, foresight, settings.is_apart)
 
 
 def _replayed(

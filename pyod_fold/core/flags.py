@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .expectation.evidence import JUST_OVER, Evidence
-from .kernels import running_max
+from .kernels import may_hold, running_max
 from .risk import system_risk
 
 _RAMP = 20  # Each test passes over a twentieth of its limit, so that rounding moves no score far.
@@ -35,13 +35,13 @@ class Flagging:
     def risk(self, windows: Tensor, unexplained: Tensor, evidence: Tensor) -> Tensor:
         """Join the risk from all `windows`, and from those without a known cause, to `evidence`."""
         plain = evidence[:, Evidence.SEVERITY].double().mul_(self.threshold)
-        if plain.any():
+        if may_hold(plain):
             support = _ramp(windows / (self.support * self.threshold) - 1)
             support.masked_fill_(evidence[:, Evidence.FIRM] > 0, 1)
             plain = self._backdated(plain * support, evidence[:, Evidence.SINCE] * (support == 1))
         risk = torch.hypot(windows, plain)
         score, low = system_risk(risk), self.band * self.threshold
-        if not (score > low).any():
+        if not may_hold(score > low):
             return risk
         counted = unexplained
         if self.reach:
@@ -56,7 +56,7 @@ class Flagging:
 
     def _backdated(self, plain: Tensor, since: Tensor) -> Tensor:
         """Add the rows of each faint fault that came before it was clear."""
-        if not (self.reach and since.any()):
+        if not (self.reach and may_hold(since)):
             return plain
         rows = torch.arange(since.shape[-1], device=since.device)
         onsets = rows + 1 - since.clamp(max=self.reach + 1).long()

@@ -30,6 +30,8 @@ class Intake:
     """How many channels blocks also carry in the user's units, for a pretrained backbone."""
     foresight: Foresight | None
     """Gives rows their forecasts, which they must have before they are taken in."""
+    is_apart: bool
+    """Whether each channel is a series of its own."""
 
     def blank(self, series: int, length: int) -> Block:
         """Return the padding that stands before the first row of each series."""
@@ -72,7 +74,7 @@ class Intake:
             rows = torch.arange(values.shape[-1], device=values.device)
             times = rows + ragged.per_series(before.stops, before.times)
         signals = values, missing, ragged.per_series(pauses.breaks, values), evidence, times
-        facts = batch.clock, inputs, batch.covariates, bool(self.foresight)
+        facts = batch.clock, inputs, batch.covariates, bool(self.foresight), self.is_apart
         return Block(before.stops, batch.lengths, *signals, *facts)
 
 

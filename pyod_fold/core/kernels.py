@@ -12,7 +12,7 @@ from torch import Tensor
 from .data.rows import Ints
 
 
-def compiled[Function: Callable[..., Any]](function: Function, **options: bool | str) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile a sequential scan, and keep the result on disk if anywhere is writable."""
     options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
     try:
@@ -29,9 +29,19 @@ def in_place[Function: Callable[..., Any]](function: Function) -> Function:
     return compiled(function, _nrt=False)
 
 
+def vectorised[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile `in_place` loops for SIMD, which may sum in any order and must meet no NaN."""
+    return compiled(function, _nrt=False, fastmath={"contract", "reassoc", "nnan", "nsz"})
+
+
 def at_once(values: int, device: torch.device) -> int:
     """Scale a size that suits a CPU's cache. A GPU pays for each call, and has memory to spare."""
     return values if device.type == "cpu" else 32 * values
+
+
+def may_hold(marks: Tensor) -> bool:
+    """Tell whether any value is set, to skip work if none is. A GPU works sooner than it tells."""
+    return not marks.is_cpu or bool(marks.count_nonzero())
 
 
 def ascending(values: Tensor, axis: int) -> Tensor:
@@ -39,19 +49,6 @@ def ascending(values: Tensor, axis: int) -> Tensor:
     if values.is_cpu:
         return torch.from_numpy(np.sort(values.numpy(), axis))
     return values.sort(axis).values
-
-
-def argmax(values: Tensor) -> Tensor:
-    """Return the position of the highest value on the last axis."""
-    return torch.from_numpy(values.numpy().argmax(-1)) if values.is_cpu else values.argmax(-1)
-
-
-def products(left: Tensor, right: Tensor, out: Tensor) -> None:
-    """Write stacked products of thin matrices. On one core NumPy is up to twice as fast."""
-    if left.is_cpu and torch.get_num_threads() == 1:
-        np.matmul(left.numpy(), right.numpy(), out=out.numpy())
-    else:
-        torch.bmm(left, right, out=out)
 
 
 def windows_at(signal: Tensor, starts: Ints, length: int) -> Tensor:

@@ -45,6 +45,11 @@ class Output:
         one, length = slice(number, number + 1), self.lengths[number]
         return self._changed(self.lengths[one], lambda signal: signal[one, ..., :length].cpu())
 
+    def channel(self, number: int) -> Self:
+        """Return one channel."""
+        own = slice(number, number + 1)
+        return self._changed(self.lengths, lambda each: each[:, own] if each.ndim > 2 else each)
+
     def cut(self, firsts: ragged.Positions, lengths: Ints) -> Self:
         """Return some rows of each series."""
         return self._changed(

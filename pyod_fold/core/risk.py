@@ -5,19 +5,23 @@ h = tanh(k) / k, the row's exact step is
 
     z' = ((1 - h * gamma / 2) * z + h * r) / (h * beta * z + 1 + h * gamma / 2).
 
-The two solvers differ only in how they find h, and share the scan.
+The two solvers differ only in how they find h. With time counted in units of 1 / k, every row has
+the same equation, du/ds = 1 - u**2 for u = k * h, so one adaptive solution serves them all.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
 lazy from torchdiffeq import odeint
 
+from .data import ragged
 from .data.rows import Floats, Ints
 from .kernels import compiled
 
 _SATURATED = 20.0  # tanh(20) is 1 in float64.
+_KNOTS = 4096
 _TINY = 1e-150
 
 
@@ -48,13 +52,15 @@ class Dynamics:
             return torch.zeros_like(stress), start
         drive = stress * self.alpha
         k = (drive * self.beta).add_(self.gamma**2 / 4).sqrt_().clamp_(min=_TINY)
-        adaptive = self.solver == "adaptive" or (self.solver == "auto" and stress.is_cuda)
-        h = _adaptive_step(k) if adaptive else k.tanh().div_(k)
-        drive, path, last = (part.contiguous().cpu() for part in (drive, h, start.clone()))
+        adaptive = self.solver == "adaptive" or (self.solver == "auto" and not stress.is_cpu)
+        h = _adaptive_tanh(k).div_(k) if adaptive else k.tanh().div_(k)
+        if not stress.is_cpu:
+            return in_parallel(drive, h, start, lengths, self.beta, self.gamma)
+        drive, path, last = (part.contiguous() for part in (drive, h, start.clone()))
         _scan(
             drive.numpy(), path.numpy(), last.numpy(), lengths, float(self.beta), float(self.gamma)
         )
-        return path.to(stress.device), last.to(stress.device)
+        return path, last
 
 
 def system_risk(risk: Tensor) -> Tensor:
@@ -67,19 +73,46 @@ def channel_parts(risk: Tensor) -> Tensor:
     return risk.square().div_(system_risk(risk).clamp(min=_TINY)[:, None])
 
 
-def _adaptive_step(k: Tensor) -> Tensor:
-    """Solve dh/dtau = 1 - (k * h)**2 on [0, 1] for every row in one call."""
-    # One large k would stall the whole batch, and beyond saturation h is simply 1 / k.
-    tame = k.clamp(max=_SATURATED)
-    solution: Tensor = odeint(
-        lambda _, h: 1 - (tame * h) ** 2,
-        torch.zeros_like(k),
-        k.new_tensor([0, 1]),
-        rtol=1e-7,
-        atol=1e-9,
-        options={"norm": lambda error: error.abs().max()},
-    )
-    return solution[1] * tame / k
+@cache
+def _solution(device: torch.device) -> Tensor:
+    """Solve du/ds = 1 - u**2 from 0, and return u at evenly spaced knots."""
+    knots = torch.linspace(0, _SATURATED, _KNOTS + 1, dtype=torch.float64)
+    solution: Tensor = odeint(lambda _, u: 1 - u**2, knots[0], knots, rtol=1e-12, atol=1e-15)
+    return solution.to(device)
+
+
+def _adaptive_tanh(k: Tensor) -> Tensor:
+    """Return k * h from the adaptive solution, by cubic Hermite interpolation."""
+    solution, width = _solution(k.device), _SATURATED / _KNOTS
+    place = k.clamp(max=_SATURATED) / width
+    knot = place.long().clamp_(max=_KNOTS - 1)
+    low, high, share = solution[knot], solution[knot + 1], place - knot
+    rise = high - low
+    early, late = (width * (1 - each**2) - rise for each in (low, high))
+    return low + share * (rise + (1 - share) * ((1 - share) * early - share * late))
+
+
+def in_parallel(
+    drive: Tensor, h: Tensor, start: Tensor, lengths: Ints, beta: float, gamma: float
+) -> tuple[Tensor, Tensor]:
+    """Return z after each row and after the last, in a number of calls that grows as log(rows)."""
+    leak = h * (gamma / 2)
+    steps = torch.stack([1 - leak, h * drive, h * beta]).div_(1 + leak)
+    path = torch.cat([start[..., None], _composed(steps, start[..., None])], -1)
+    return path[..., 1:], ragged.take(path, ragged.shared(lengths), 1)[..., 0].clone()
+
+
+def _composed(steps: Tensor, start: Tensor) -> Tensor:
+    """Apply the maps z' = (a * z + b) / (c * z + 1) in turn: in pairs, and then those between."""
+    if not (rows := steps.shape[-1]):
+        return steps[0]
+    (a, b, c), (next_a, next_b, next_c) = steps[..., : rows - 1 : 2], steps[..., 1::2]
+    parts = [(next_a * a).addcmul_(next_b, c), next_b.addcmul(next_a, b), c.addcmul(next_c, a)]
+    path = torch.empty_like(steps[0])
+    path[..., 1::2] = _composed(torch.stack(parts).div_((next_c * b).add_(1)), start)
+    (a, b, c), before = steps[..., ::2], torch.cat([start, path[..., 1 : rows - 1 : 2]], -1)
+    path[..., ::2] = b.addcmul(a, before).div_((c * before).add_(1))
+    return path
 
 
 @compiled

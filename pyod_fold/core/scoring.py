@@ -22,8 +22,9 @@ _LEAD_IN, _SEAM = 2048, 16
 def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Output]:
     """Return the whole output of each series."""
     pieces: list[list[Output]] = [[] for _ in series]
-    for number, output in _run(model, series, verbose):
-        pieces[number].append(output)
+    for group, output in _run(model, series, verbose):
+        for place, number in enumerate(group):
+            pieces[number].append(output.series(place))
     return [Output.join(each) for each in pieces]
 
 
@@ -31,8 +32,9 @@ def outputs(model: Model, series: Sequence[Rows], verbose: bool = False) -> list
 def scores(model: Model, series: Sequence[Rows], verbose: bool = False) -> list[Floats]:
     """Return the scores of each series, holding no more of its output than a chunk."""
     pieces: list[list[Floats]] = [[] for _ in series]
-    for number, output in _run(model, series, verbose):
-        pieces[number].append(output.scores[0])
+    for group, output in _run(model, series, verbose):
+        for number, own, length in zip(group, output.scores, output.lengths, strict=True):
+            pieces[number].append(own[:length])
     return [np.concatenate(each) for each in pieces]
 
 
@@ -50,7 +52,7 @@ def follows_on(model: Model, earlier: Rows, later: Rows) -> bool:
     return not (block.evidence[0, Evidence.PLAIN, :, -len(later[:_SEAM]) :] > 1).any()
 
 
-def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[int, Output]]:
+def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[list[int], Output]]:
     steps = [
         (group, first)
         for group in _groups(model, series)
@@ -63,7 +65,7 @@ def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[
         chunks, read = map(list, zip(*map(model.foreseen, chunks, read, strict=True), strict=True))
         ends = first + model.chunk >= len(series[group[0]])
         state, output = step(state, Batch.of(chunks, model.device, ends))
-        yield from ((number, output.series(place)) for place, number in enumerate(group))
+        yield group, output
 
 
 def _groups(model: Model, series: Sequence[Rows]) -> Iterator[list[int]]:

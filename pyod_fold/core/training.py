@@ -48,6 +48,7 @@ class Training:
         verbose: bool,
         longer: Intake | None = None,
         foresight: Foresight | None = None,
+        is_apart: bool = False,
     ) -> None:
         """`longer` was fitted on these series' older rows, and on more that are gone."""
         self.series, self.device, self.seed, self.verbose = series, device, seed, verbose
@@ -57,12 +58,16 @@ class Training:
             spacing = replace(spacing, silence=max(spacing.silence, longer.spacing.silence))
         pauses = [pauses_in(batch, spacing) for batch in batches]
         prior = Prior(longer.expectation, knows_more=True) if longer else None
-        expectation, evidence = cleaning.expect(series, batches, pauses, adaptation, prior)
+        expectation, evidence = cleaning.expect(
+            series, batches, pauses, adaptation, prior, is_apart
+        )
         readings = torch.cat([viewed(batch, expectation) for batch in batches], -1)
         self.suspect = cleaning.suspects(readings, torch.cat(evidence, -1))
         scaler = Scaler.fit(readings, ~(self.suspect | readings.isnan()))
         input_width = keeps_inputs * series[0].backbone_inputs.shape[1]
-        self.intake = Intake(spacing, expectation, adaptation, scaler, input_width, foresight)
+        self.intake = Intake(
+            spacing, expectation, adaptation, scaler, input_width, foresight, is_apart
+        )
         self.blocks = [
             self.intake.block(batch, self.intake.blank(1, 1), own, judged)
             for batch, own, judged in zip(batches, pauses, evidence, strict=True)
@@ -81,6 +86,11 @@ class Training:
         return self.block.channels
 
     @property
+    def company(self) -> int:
+        """The number of channels that are judged together."""
+        return 1 if self.intake.is_apart else self.channels
+
+    @property
     def has_residuals(self) -> bool:
         """Whether the blocks hold what an outside forecast missed, and not the readings."""
         return self.series[0].forecasts is not None and self.intake.expectation.leaves_residuals
@@ -95,7 +105,7 @@ class Training:
     @property
     def crowding(self) -> float:
         """From 0 for a lone channel to 1 among many, of which one always has an odd moment."""
-        return (1 - 1 / self.channels) ** 4
+        return (1 - 1 / self.company) ** 4
 
     @cached_property
     def floor_factor(self) -> Tensor:
@@ -126,7 +136,7 @@ class Training:
 
     def share_of(self, places: int, fewest: int) -> int:
         """Return each channel's share of twice `places`, from a `fewest`-th of them to all."""
-        return max(places // fewest, min(places, 2 * places // self.channels) // 16 * 16)
+        return max(places // fewest, min(places, 2 * places // self.company) // 16 * 16)
 
     def generator(self) -> torch.Generator:
         """Return a fresh source of randomness that leaves torch's global one alone."""

@@ -65,6 +65,7 @@ def monitor_fleet(
     series = split(history, id_column, detector.time_column)
     job = partial(_started, learn=learn, rules=rules)
     started, errors = spread(job, detector, series, n_jobs, verbose)
+    warn_of(errors)
     monitors = {name: monitor for name, (monitor, _) in started.items() if monitor}
     if not monitors:
         reason = next(iter(errors.values()), f"Each needs {FEWEST_ROWS} rows or more.")
@@ -219,9 +220,8 @@ class FleetMonitor:
         if len(so_far) < self._join_after:
             return []
         history = Table.of(self._joining.pop(name), layout)
-        monitor = (
-            clone(self._detector).fit(history).monitor(history, self._learn, **self._given_rules)
-        )
+        monitor, _ = _started(clone(self._detector), history, self._learn, self._given_rules)
+        assert monitor
         self._monitors[name] = monitor
         return monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
 

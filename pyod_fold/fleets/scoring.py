@@ -16,8 +16,9 @@ from ..monitoring.rules import check_rules
 from ..parameters import check, one_of, whole
 from ..reading import Table, is_many, read_training
 from ..reading.fleets import split
+from . import batches
 from .alarm import FleetAlarm, fleet_table
-from .spreading import spread
+from .spreading import spread, warn_of
 
 
 @dataclass
@@ -100,8 +101,20 @@ def score_fleet(
     if rules and not isinstance(detector, Detector):
         raise TypeError(f"The rules {list(rules)} need FOLD, CyFA or SpectralCyFA. Leave them out.")
     clock = getattr(detector, "time_column", None) if time_column is None else time_column
-    job = partial(_score, clock=clock, train_length=train_length, keeps=keep_detectors, rules=rules)
-    scored, errors = spread(job, detector, split(series, id_column, clock), n_jobs, verbose)
+    series = split(series, id_column, clock)
+    options: dict[str, Any] = {"clock": clock, "train_length": train_length, "rules": rules}
+    scored: dict[Hashable, _Scored] = {}
+    if batches.can_batch(detector) and not keep_detectors:
+        groups: dict[Hashable, Any] = dict(enumerate(batches.batches(series)))
+        # The series of a batch that fails are tried again alone, which shows whose fault it was.
+        done, _ = spread(partial(_score_batch, **options), detector, groups, n_jobs, verbose)
+        scored = {name: own for batch in done.values() for name, own in batch.items()}
+    rest = {name: data for name, data in series.items() if name not in scored}
+    job = partial(_score, keeps=keep_detectors, **options)
+    alone, errors = spread(job, detector, rest, n_jobs, verbose)
+    warn_of(errors)
+    scored |= alone
+    scored = {name: scored[name] for name in series if name in scored}
 
     found = [(name, alarm) for name, own in scored.items() for alarm in own.alarms]
     found.sort(key=lambda each: -each[1].severity)
@@ -112,6 +125,20 @@ def score_fleet(
         errors,
         fleet_table([FleetAlarm.in_series(a, name, id) for id, (name, a) in enumerate(found)]),
     )
+
+
+def _score_batch(
+    detector: Any,
+    batch: Mapping[Hashable, Any],
+    clock: Any,
+    train_length: int | None,
+    rules: Mapping[str, Any],
+) -> dict[Hashable, _Scored]:
+    reports = batches.reports(detector.set_params(time_column=clock), batch, train_length, rules)
+    return {
+        name: _Scored(_timed(batch[name], [r.table], [r.scores]), r.threshold, r.raised(), None)
+        for name, r in reports
+    }
 
 
 def _score(
@@ -140,10 +167,14 @@ def _score(
             for table in tables
         ]
         alarms = [a for pair in zip(tables, scores, strict=True) for a in _runs(detector, *pair)]
+    timed = _timed(data, tables, scores)
+    return _Scored(timed, float(detector.threshold_), alarms, detector if keeps else None)
+
+
+def _timed(data: Any, tables: list[Table], scores: list[Floats]) -> Any:
     restored = np.concatenate([t.restore(own) for t, own in zip(tables, scores, strict=True)])
     labels = None if is_many(data) else tables[0].given_names
-    timed = restored if labels is None else pd.Series(restored, labels)
-    return _Scored(timed, float(detector.threshold_), alarms, detector if keeps else None)
+    return restored if labels is None else pd.Series(restored, labels)
 
 
 def _runs(detector: Any, table: Table, scores: Floats) -> list[Alarm]:

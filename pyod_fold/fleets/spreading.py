@@ -38,7 +38,6 @@ def spread[Result](
         outcomes = list(progress(_surviving(tasks, n_jobs), "Series", verbose, len(tasks)))
     each = dict(zip(series, outcomes, strict=True))
     errors = {name: own.message for name, own in each.items() if isinstance(own, _Failure)}
-    warn_of(errors, stacklevel=4)
     return {name: own for name, own in each.items() if name not in errors}, errors
 
 
@@ -47,7 +46,7 @@ def described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def warn_of(errors: Mapping[Hashable, str], stacklevel: int) -> None:
+def warn_of(errors: Mapping[Hashable, str], stacklevel: int = 3) -> None:
     """Name the first series that failed, if any did."""
     if errors:
         name, error = next(iter(errors.items()))

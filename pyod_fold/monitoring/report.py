@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core import scoring
 from ..core.alarms.incidents import Incident
-from ..core.alarms.tracker import Progress
+from ..core.alarms.tracker import Progress, Tracker
 from ..core.data.rows import Floats
 from ..core.output import Output
 from ..core.progress import progress
@@ -51,9 +51,9 @@ class Report:
         return [cls._of(table, fitted, own) for table, *own in zip(tables, *outputs, strict=True)]
 
     @classmethod
-    def with_alarms(cls, table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> Self:
+    def with_alarms(cls, table: Table, fitted: Fitted, tracker: Tracker) -> Self:
         """Score a series and track its alarms, in one pass."""
-        steps = list(_track(table, fitted, rules))
+        steps = list(_track(table, fitted, tracker))
         pieces = zip(*(step.outputs for step in steps), strict=True)
         outputs = [Output.join([each for each in own if each is not None]) for own in pieces]
         return replace(cls._of(table, fitted, outputs), incidents=_raised(iter(steps)))
@@ -99,7 +99,7 @@ class Report:
 
 def alarms_in(table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> pd.DataFrame:
     """Return one row per alarm, holding no more of the series' output than a chunk."""
-    return _table(_raised(_track(table, fitted, rules)), table, fitted)
+    return _table(_raised(_track(table, fitted, fitted.tracker(rules))), table, fitted)
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -107,8 +107,8 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, keys=range(len(frames)), names=["series"])
 
 
-def _track(table: Table, fitted: Fitted, rules: Mapping[str, Any]) -> Iterator[Progress]:
-    steps = fitted.tracker(rules).advance(fitted.split(table.rows), ends=True)
+def _track(table: Table, fitted: Fitted, tracker: Tracker) -> Iterator[Progress]:
+    steps = tracker.advance(fitted.split(table.rows), ends=True)
     chunks = -(-len(table.rows) // fitted.models[0].chunk)
     return iter(progress(steps, "Scoring", fitted.verbose and chunks > 1, chunks))
 

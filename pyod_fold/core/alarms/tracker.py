@@ -54,6 +54,12 @@ class Tracker:
         for model, threshold, first in zip(models, thresholds, firsts, strict=False):
             scanner = Scanner.start(model, first, rules[first : first + model.channels], learns)
             watches.append(Watch.start(model, threshold, scanner))
+        return cls.over(watches, rules)
+
+    @classmethod
+    def over(cls, watches: list[Watch], rules: np.ndarray) -> Self:
+        """Stand before the first row, with watches that do."""
+        models = [watch.state.model for watch in watches]
         window, lookahead = max(m.window for m in models), max(m.lookahead for m in models)
         spacing, rows = models[0].intake.spacing, int(rules["min_rows"].min())
         patience = max(spacing.silence, rows * spacing.step if rows else 0)

@@ -77,8 +77,7 @@ class Watch:
         """Judge new rows by the expectation, and return the news."""
         model, scanner = self.state.model, self.scanner
         rows, self.lookback = model.foreseen(rows, self.lookback)
-        arrived = Arrived.of(rows, steps)
-        evidence = self.expectation.judge(self.judging.series(0), arrived, model.intake.adaptation)
+        evidence = self._evidence(rows, steps)
         self.waiting.append(judged := Judged(first_row, rows, evidence, off_pace))
         news, plain = [], evidence[Evidence.PLAIN]
         is_usual = scanner.is_background(Source.PLAIN, plain, evidence[Evidence.FIRM], first_row)
@@ -93,7 +92,7 @@ class Watch:
             severity = np.where(is_sure, severity, np.minimum(severity, 1))
             marks = (is_usual & ~is_stuck) * Mark.BACKGROUND
             news += Episode.of(scanner.scan(Source.PLAIN, judged, severity, mutes, marks))
-        if np.count_nonzero(missing := np.isnan(arrived.values)) or scanner.is_open(Source.SILENCE):
+        if np.count_nonzero(missing := np.isnan(rows.values.T)) or scanner.is_open(Source.SILENCE):
             news += Episode.of(scanner.scan(Source.SILENCE, judged, JUST_OVER * missing, mutes))
         if self.learner and news:
             self.learner.note(news, scanner.first_channel)
@@ -142,6 +141,10 @@ class Watch:
         """What turns a plain fault's severity into one over the threshold in use."""
         flagging = self.state.model.flagging
         return flagging.threshold / self.threshold if flagging else 0.0
+
+    def _evidence(self, rows: Rows, steps: Ints) -> np.ndarray:
+        adaptation = self.state.model.intake.adaptation
+        return self.expectation.judge(self.judging.series(0), Arrived.of(rows, steps), adaptation)
 
     def _stages(self, stop: int, ends: bool) -> tuple[int, Iterator[Any]]:
         device, waiting = self.state.model.device, Judged.join(self.waiting)

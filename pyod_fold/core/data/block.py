@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..expectation.evidence import Evidence
+from ..kernels import may_hold
 from . import ragged
 from .clock import Clock
 from .fingerprints import RollingHash
@@ -40,6 +41,8 @@ class Block:
     covariates: list[Any]
     is_known_by_inputs: bool = False
     """Whether `values` hold a backbone's rounding, which differs from batch to batch."""
+    is_apart: bool = False
+    """Whether each channel is a series of its own."""
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
@@ -120,7 +123,7 @@ class Block:
     def rolling_hash(self) -> RollingHash:
         """What gives each window its fingerprint."""
         inputs = self.inputs if self.is_known_by_inputs else None
-        return RollingHash.of(self.values if inputs is None else inputs.float())
+        return RollingHash.of(self.values if inputs is None else inputs.float(), self.is_apart)
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> dict[str, Any]:
         signals = {name: getattr(self, name) for name in _SIGNALS}
@@ -128,7 +131,7 @@ class Block:
 
 
 def running_count(marks: Tensor) -> Tensor | None:
-    """Count the marks before each position on the last axis, or return None if there are none."""
-    if not marks.count_nonzero():
+    """Count the marks before each place in time, or return None if there surely are none."""
+    if not may_hold(marks):
         return None
     return torch.nn.functional.pad(marks, (1, 0)).cumsum(-1, dtype=torch.int32)

@@ -22,15 +22,21 @@ class RollingHash(NamedTuple):
     inverse_powers: Hashes
 
     @classmethod
-    def of(cls, values: Tensor) -> Self:
-        """Hash float32 (series, channels, time), over all channels."""
+    def of(cls, values: Tensor, is_apart: bool) -> Self:
+        """Hash float32 (series, channels, time): over all channels, or each of them apart."""
         bits = np.ascontiguousarray(values.cpu().numpy()).view(np.uint32)
-        return cls(_prefix_sums(bits), np.full(bits.shape[-1], _INVERSE).cumprod(dtype=np.uint64))
+        series, channels, length = bits.shape
+        sums = _prefix_sums(bits.reshape(-1, 1 if is_apart else channels, length))
+        powers = np.full(length, _INVERSE).cumprod(dtype=np.uint64)
+        return cls(sums.reshape(series, -1, length + 1), powers)
 
     def windows(self, starts: Ints, length: int) -> Hashes:
-        """Return the (series, windows) fingerprints, which do not depend on position."""
+        """Return (series, parts, windows) fingerprints. They depend on the part, not the place."""
         sums = self.prefix_sums
-        return (sums.take(starts + length, 1) - sums.take(starts, 1)) * self.inverse_powers[starts]
+        hashes = (sums.take(starts + length, 2) - sums.take(starts, 2)) * self.inverse_powers[
+            starts
+        ]
+        return hashes + _BASE * np.arange(sums.shape[1], dtype=np.uint64)[:, None]
 
 
 @compiled

@@ -7,6 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from ..kernels import may_hold
+
 _ROUNDING = 8 * torch.finfo(torch.float64).eps
 
 
@@ -52,7 +54,7 @@ class Scaler:
 
 def hold_last(values: Tensor, missing: Tensor, before: Tensor) -> Tensor:
     """Fill each gap with the reading before it, which needs no look-ahead."""
-    if not missing.count_nonzero():
+    if not may_hold(missing):
         return values
     rows = torch.arange(1, values.shape[-1] + 1, device=values.device)
     source = (rows * ~missing).cummax(-1).values

@@ -69,7 +69,7 @@ class Windows:
         return whole.index_copy_(1, channels, measures)
 
     def fingerprints(self) -> Hashes:
-        """Hash each (series, window)."""
+        """Hash each window, as (series, 1, windows), or by channel if those are kept apart."""
         return self.block.rolling_hash.windows(self.starts, self.length)
 
     def batches(self, most: int = _BATCH_VALUES) -> list[Self]:

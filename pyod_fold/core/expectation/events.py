@@ -61,7 +61,7 @@ def recurring_size(excess: Floats, lone: Mask) -> float:
     return 1.5 * np.quantile(peaks, 0.8)
 
 
-def restlessness(excess: Floats) -> Floats:
+def restlessness(excess: Floats, is_apart: bool) -> Floats:
     """Return what each of (channels, rows) bands must still be widened by, or 1.
 
     No channel is faulty for much of its training, or on a schedule. No system has dozens of lasting
@@ -73,11 +73,13 @@ def restlessness(excess: Floats) -> Floats:
         rows = np.flatnonzero(excess[channel] > 1)
         if _keeps_a_schedule(rows[_onsets(rows)]):
             factors[channel] = max(factors[channel], 1.5 * np.quantile(excess[channel, rows], 0.8))
+    if is_apart or len(excess) == 1:
+        return factors
     worst = (excess / factors[:, None]).max(0)
     rows = np.flatnonzero(worst > 1)
     onsets = _onsets(rows)
     lasting = np.diff(onsets, append=len(rows)) > 2
-    if len(excess) > 1 and lasting.sum() > 2 * robust.OFTEN:
+    if lasting.sum() > 2 * robust.OFTEN:
         often = np.sort(np.maximum.reduceat(worst[rows], onsets)[lasting])[-robust.OFTEN]
         factors[excess.max(1) > 0.8] *= min(often, _DECADES)
     return factors

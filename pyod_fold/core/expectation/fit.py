@@ -33,15 +33,18 @@ class Prior(NamedTuple):
     """Whether its steady channels must stay so, lest a creep be learnt."""
 
 
-def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = None) -> Expectation:
-    """Fit on series whose `steps` from row to row are laid end to end."""
+def fit_expectation(
+    series: Sequence[Rows], steps: Ints, prior: Prior | None, is_apart: bool
+) -> Expectation:
+    """Fit on series whose `steps` from row to row are laid end to end. Channels may be apart."""
     readings = np.concatenate([rows.values.T for rows in series], 1).copy(order="C")
     clock, times = series[0].clock, [rows.times for rows in series if rows.times is not None]
     earlier = prior and prior.expectation
     location, scale = (earlier.location, earlier.scale) if earlier else _units(readings)
     longer = earlier if prior and prior.knows_more else None
     values = standardised(readings, location, scale)
-    sensors = fit_sensors(values)
+    company = 1 if is_apart else len(values)
+    sensors = fit_sensors(values, company == 1)
     given, _ = observe(values, sensors, start_sensors(1, len(values))[0])
     moving = np.where(given[Given.STUCK] > 1, np.nan, values)
 
@@ -62,7 +65,7 @@ def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = N
         calendar.follows[cycles.channels] = False
         calendar = calendar if calendar.follows.any() else None
 
-    sample = Sample.of(given, steps, RARITY / len(values) ** 0.5)
+    sample = Sample.of(given, steps, RARITY / company**0.5)
     if prior and prior.holds_levels:
         sample.steady[:] = ~prior.expectation.forecasters["wanders"][:, 0]
     own = fit_forecasters(sample)
@@ -73,7 +76,7 @@ def fit_expectation(series: Sequence[Rows], steps: Ints, prior: Prior | None = N
     if outer := [rows.forecasts.T for rows in series if rows.forecasts is not None]:
         forecasts = standardised(np.concatenate(outer, 1).copy(order="C"), location, scale)
         outside = Outside.fit(sample, own, forecasts)
-    joint = Joint.fit(sample, own) if len(values) > 1 else None
+    joint = Joint.fit(sample, own) if company > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
     optimism = cycles.cycles["optimism"]
     forecasters[cycles.channels, 0] = widened(forecasters[cycles.channels, 0], optimism)

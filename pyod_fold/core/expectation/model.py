@@ -154,9 +154,7 @@ class Expectation:
 
     def in_user_units(self, values: Tensor) -> Tensor:
         """Undo the standardisation of (..., channels, time)."""
-        scale, location = (
-            torch.from_numpy(part).to(values.device) for part in (self.scale, self.location)
-        )
+        scale, location = torch.from_numpy(np.stack([self.scale, self.location])).to(values.device)
         return torch.addcmul(location, values, scale)
 
     def judge(self, state: ExpectationState, rows: Arrived, adaptation: int) -> np.ndarray:

@@ -64,7 +64,7 @@ class FoldParameters:
     def threshold(self, model: Model, training: Training, scores: Floats) -> float:
         """Apply the chosen rule."""
         if self.threshold_rule == "margin":
-            return margin_threshold(scores, model.channels, _LEAST_THRESHOLD)
+            return margin_threshold(scores, training.company, _LEAST_THRESHOLD)
         runs, series = [scores], training.without_suspects()
         for seed in range(training.seed + 1, training.seed + _SEEDS):
             terms = [_reseeded(term, seed) for term in model.terms]

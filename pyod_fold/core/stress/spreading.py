@@ -78,9 +78,11 @@ class TermState:
         if ragged.most(counts):
             drift, measured = self._surprise(term, adaptation, block, firsts, counts)
             fresh = torch.cat([measured.stress, measured.unexplained], 1)
-            if ragged.least(firsts) == grid.first_window:
+            if ragged.most(firsts) == grid.first_window:
+                stress = fresh[..., :1].expand_as(stress)
+            elif ragged.least(firsts) == grid.first_window:
                 stress = stress.where(
-                    ragged.per_series(np.atleast_1d(has_begun), stress), fresh[..., :1]
+                    ragged.per_series(np.asarray(has_begun), stress), fresh[..., :1]
                 )
             stress = torch.cat([stress, fresh], -1)
         latest = ragged.take(stress, counts, covering).clone()

@@ -48,7 +48,8 @@ class ShapeDistance:
     def measure(self, windows: Windows) -> Tensor:
         """Return the distance to the nearest indexed shape."""
         shapes = centred_paa(windows, SEGMENTS)[:, self.channels]
-        distances = self.index.distance(_compressed(shapes, self.amplitude, self.offset), windows)
+        features = _compressed(shapes, self.amplitude, self.offset)
+        distances = self.index.distance(features, windows, self.channels)
         return windows.in_all_channels(distances, self.channels)
 
 

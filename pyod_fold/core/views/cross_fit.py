@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from ..data import ragged
 from ..data.rows import Mask
 from ..data.windows import Windows
 from ..training import Sample
@@ -36,5 +36,5 @@ class CrossFit:
         """Take the other model's measure of a training window, and the mean for a new one."""
         first, count = self.exclusion.zones(windows)
         trust_in_first = np.where(count > 0, self.in_second[first + count // 2], 0.5)
-        share = ragged.per_series(trust_in_first, measures[0]).float()
+        share = torch.from_numpy(trust_in_first).to(measures[0])
         return share * measures[0] + (1 - share) * measures[1]

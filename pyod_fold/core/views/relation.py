@@ -89,7 +89,7 @@ class Relation:
 
 def relation_terms(training: Training, window: int, weight: float) -> list[Term]:
     """Watch the relations between channels, if there are any, over short and longer windows."""
-    view = Relation.fit(training) if training.channels > 1 and window >= 16 else None
+    view = Relation.fit(training) if training.company > 1 and window >= 16 else None
     if view is None:
         return []
     # An offset in a relation is often mere drift. Losing step with the others is not.

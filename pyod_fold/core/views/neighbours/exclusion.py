@@ -21,8 +21,9 @@ class ExclusionZones:
     """Knows a training window by its fingerprint, and which indexed windows overlap it."""
 
     fingerprints: Hashes
+    """Of channels that are kept apart, each one's in turn."""
     overlaps: NDArray[np.int16]
-    """For each fingerprint, the first indexed window that overlaps it, and how many do."""
+    """For each window, the first indexed window that overlaps it, and how many do."""
 
     @classmethod
     def fit(cls, indexed: Windows) -> Self:
@@ -31,10 +32,11 @@ class ExclusionZones:
         nearby, overlaps = _overlapping(
             indexed.starts, max(length, _LEAST_REACH), len(block) - length + 1
         )
-        return cls(Windows(block, length, nearby).fingerprints()[0], overlaps)
+        (fingerprints,) = Windows(block, length, nearby).fingerprints()
+        return cls(fingerprints.ravel(), overlaps)
 
     def zones(self, windows: Windows) -> Ints:
-        """Return (2, series, windows): the first indexed window to leave out, and how many."""
+        """Return, for each fingerprint, the first indexed window to leave out, and how many."""
         return _look_up(windows.fingerprints(), self.fingerprints, self.overlaps, self._table)
 
     @cached_property
@@ -83,8 +85,9 @@ def _look_up(
     wanted: Hashes, known: Hashes, overlaps: NDArray[np.int16], table: NDArray[np.int32]
 ) -> Ints:
     zones = np.zeros((2, *wanted.shape), np.int64)
-    for (series, window), fingerprint in np.ndenumerate(wanted):
+    for (series, part, window), fingerprint in np.ndenumerate(wanted):
         found = table[_slot(table, known, fingerprint)]
         if found != _FREE:
-            zones[:, series, window] = overlaps[found]
+            first, count = overlaps[found if found < len(overlaps) else found % len(overlaps)]
+            zones[0, series, part, window], zones[1, series, part, window] = first, count
     return zones

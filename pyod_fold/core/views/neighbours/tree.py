@@ -1,0 +1,116 @@
+"""An exact nearest-neighbour search for a CPU: the leaves of a k-d tree, each read by SIMD.
+
+Shapes that repeat lie near a curve, so a query reads about a sixth of the leaves.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...data.paa import SEGMENTS
+from ...data.rows import Ints, Mask
+from ...kernels import compiled, vectorised
+
+type Singles = NDArray[np.float32]
+
+_LEAF = 64  # Keys. With 32 or 128 a search takes a third longer.
+_FAR = np.float32(1e15)  # Its square is still finite.
+
+
+class Tree(NamedTuple):
+    """Each part has a first axis of channels."""
+
+    leaves: Singles
+    """(leaves, features * keys). Both sizes are fixed, so that the compiler unrolls the loops."""
+    places: NDArray[np.int32]
+    """(leaves, keys): each key's number."""
+    boxes: Singles
+    """(2, features, leaves): the least and the most in each leaf."""
+
+    @classmethod
+    def of(cls, keys: Singles, usable: Mask) -> Self:
+        """Sort the usable ones of (channels, keys, features) into leaves."""
+        channels, size, width = keys.shape
+        count = -(-size // _LEAF)
+        leaves = np.zeros((channels, count, SEGMENTS, _LEAF), np.float32)
+        leaves[:, :, 0] = _FAR
+        places = np.zeros((channels, count, _LEAF), np.int32)
+        boxes = np.full((channels, 2, width, count), _FAR)
+        _plant(np.ascontiguousarray(keys), np.ascontiguousarray(usable), leaves, places, boxes)
+        return cls(leaves.reshape(channels, count, -1), places, boxes)
+
+    def nearest(self, queries: Singles, zones: Ints, blank: int) -> Ints:
+        """Return the nearest key to each of (channels, queries), or else `blank`.
+
+        `zones` is (2, channels or 1, queries): the first key to leave out, and how many.
+        """
+        found = np.full(queries.shape[:2], blank)
+        scratch = np.zeros(SEGMENTS, np.float32), np.empty(self.places.shape[1], np.float32)
+        _search(self, np.ascontiguousarray(queries), np.ascontiguousarray(zones), found, *scratch)
+        return found
+
+
+@compiled
+def _plant(keys: Singles, usable: Mask, leaves: Singles, places: Ints, boxes: Singles) -> None:
+    """Halve the keys along their widest feature, again and again, into whole leaves."""
+    for channel, own in enumerate(keys):
+        order = np.flatnonzero(usable[channel])
+        spans = [(0, len(order))]
+        while len(order) and spans:
+            first, stop = spans.pop()
+            members, leaf = order[first:stop], first // _LEAF
+            low, high = boxes[channel, 0, :, leaf], boxes[channel, 1, :, leaf]
+            for feature in range(own.shape[1]):
+                least = most = own[members[0], feature]
+                for key in members[:: 1 + len(members) // (_LEAF + 1)]:
+                    least, most = min(least, own[key, feature]), max(most, own[key, feature])
+                low[feature], high[feature] = least, most
+            if len(members) > _LEAF:
+                order[first:stop] = members[own[members, (high - low).argmax()].argsort()]
+                middle = first + -(-len(members) // _LEAF) // 2 * _LEAF
+                spans += [(first, middle), (middle, stop)]
+                continue
+            for slot, key in enumerate(members):
+                places[channel, leaf, slot] = key
+                for feature in range(own.shape[1]):
+                    leaves[channel, leaf, feature, slot] = own[key, feature]
+
+
+@vectorised
+def _search(
+    tree: Tree, queries: Singles, zones: Ints, found: Ints, query: Singles, bounds: Singles
+) -> None:
+    """Read the leaf whose box is nearest, and then each whose box could hold a nearer key."""
+    for channel in range(len(queries)):
+        leaves, places, boxes = tree.leaves[channel], tree.places[channel], tree.boxes[channel]
+        own = zones[:, min(channel, zones.shape[1] - 1)]
+        for number in range(queries.shape[1]):
+            bounds[:] = 0
+            for feature in range(queries.shape[2]):
+                query[feature] = value = queries[channel, number, feature]
+                for leaf in range(len(bounds)):
+                    gap = max(boxes[0, feature, leaf] - value, value - boxes[1, feature, leaf])
+                    bounds[leaf] += max(gap, np.float32(0)) ** 2
+            first, least, stop = 0, _FAR**2 / np.float32(2), own[0, number] + own[1, number]
+            for leaf in range(len(bounds)):
+                first = leaf if bounds[leaf] < bounds[first] else first
+            for turn in range(first, first + len(bounds)):
+                leaf = turn - len(bounds) * (turn >= len(bounds))
+                if bounds[leaf] < least:
+                    distance, slot = _read(leaves[leaf], places[leaf], query, own[0, number], stop)
+                    if distance < least:
+                        least, found[channel, number] = distance, places[leaf, slot]
+
+
+@vectorised
+def _read(leaf: Singles, places: Ints, query: Singles, first: int, stop: int) -> tuple[Any, int]:
+    """Return the least squared distance to a key outside `first` to `stop`, and that key's slot."""
+    # Squares keep their order as integers, so the slot can ride in their last bits.
+    least, low, high = np.int32(2**31 - 1), np.int32(first), np.int32(stop)
+    for slot in range(_LEAF):
+        total = _FAR**2 if (low <= places[slot]) & (places[slot] < high) else np.float32(0)
+        for feature in range(SEGMENTS):
+            total += (leaf[feature * _LEAF + slot] - query[feature]) ** 2
+        least = np.int32(min(least, np.int32(np.float32(total).view(np.int32) & -_LEAF | slot)))
+    return np.int32(least).view(np.float32), int(least) % _LEAF
