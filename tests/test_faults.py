@@ -239,6 +239,14 @@ def test_a_dismissed_offset_stays_normal_in_every_mode():
     assert monitor.update(pump[5095:]) == []
 
 
+def test_a_sensor_that_stays_off_is_one_alarm_that_becomes_normal():
+    pump = pumping(running())
+    detector = FOLD().fit(pump[:4000])
+    pump.loc[4089:, "flow"] += 10
+    told = detector.alarms(pump)[["start", "channels", "outcome"]]
+    assert told.to_numpy().tolist() == [[4089, ["flow"], "became normal"]]
+
+
 def test_a_spike_just_after_a_change_of_mode():
     pump = pumping(running())
     detector = FOLD().fit(pump[:4000])
@@ -272,6 +280,25 @@ def test_a_healthy_channel_does_not_hide_an_offset_in_one_that_lags(channels):
     )
     values[first : first + 30, 2] += 3
     assert detector.predict(values)[first : first + 30].all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sharp_edge_of_a_long_cycle_is_normal(seed):
+    charge = 100 - np.arange(8000) % 700 / 10 + 0.2 * noise(8000, seed)
+    # On an even slope, only the first edge shows the phase.
+    assert not FOLD().fit(charge[:4000]).predict(charge)[1000:].any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_error_rate_that_rests_at_night_is_watched_by_day(seed):
+    rng, index = np.random.default_rng(seed), pd.date_range("2025", periods=6000, freq="5min")
+    requests = rng.poisson(50 + 500 * np.exp(-(((index.hour - 13) / 4.5) ** 2)))
+    rate = pd.Series(rng.binomial(requests, 0.004) / requests, index)
+    noon = 18 * 288 + 144
+    detector = FOLD().fit(rate[:4032])
+    assert np.median(detector.expected(rate).high) < 4 * rate.max()
+    rate.iloc[noon : noon + 12] += 0.08
+    assert flagged(detector, rate) == list(range(noon, noon + 12))
 
 
 def test_a_count_of_zero_or_one_going_to_a_hundred():
@@ -359,6 +386,21 @@ def test_a_lasting_change_in_seasonal_traffic_is_one_alarm_that_becomes_normal(f
     assert alarms.outcome.tolist() == ["became normal"]
     assert alarms.start[0] in index[2400:2402]
     assert detector.expected(traffic).value.to_numpy()[-96:, 0] == pytest.approx(mean[-96:], 0.03)
+
+
+@pytest.mark.parametrize("is_dismissed", [False, True])
+@pytest.mark.parametrize("factor", [0.5, 0.6, 2])
+def test_an_outage_after_a_change_in_proportion_gets_its_own_alarm(factor, is_dismissed):
+    daily = 1000 * (1.1 + np.sin(np.arange(2400) * np.pi / 12))
+    traffic = pd.Series(daily * (1 + 0.05 * noise(2400)), hours(15)[:2400])
+    traffic.iloc[900:] *= factor
+    traffic.iloc[1998:2001] = 0
+    monitor = FOLD().fit(traffic[:700]).monitor(traffic[:700])
+    monitor.update(traffic[700:920])
+    if is_dismissed:
+        monitor.dismiss(0)
+    monitor.update(traffic[920:])
+    assert monitor.alarms.raised_at.tolist()[1:] == [traffic.index[1998]]
 
 
 def test_a_modest_step_becomes_normal(on_steady):

@@ -38,6 +38,14 @@ def test_a_pattern_that_barely_passes_the_threshold_pages_nobody():
     assert not raised(detector, data, 2000)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_taking_over_a_new_fit_raises_nothing_in_a_sawtooth(seed):
+    rng = np.random.default_rng(seed)
+    heap = np.concatenate([np.arange(length) for length in rng.integers(20, 60, 200)])
+    data = pd.DataFrame(200 + 8 * heap + rng.normal(0, 3, len(heap)))
+    assert raised(FOLD().fit(data[:4032]), data, 4032) == []
+
+
 def test_a_pattern_that_training_was_too_short_for_is_learnt_from_quiet_rows():
     data = plant(16)[["load"]]
     day = slice(14 * DAY, 15 * DAY)

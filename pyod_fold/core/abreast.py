@@ -44,10 +44,9 @@ def run_abreast(
 ) -> list[Run]:
     """Fit on the first rows of one-channel series that share their times, and score them whole."""
     rows = replace(series[0], values=np.hstack([each.values for each in series]))
-    model, training, (trained,), reach, *_ = fit_windows(
-        recipe, [rows[:train_length]], replace(settings, is_apart=True)
-    )
-    thresholds = (recipe.threshold(model, training, own) for own in trained.unexplained[0].numpy())
+    fitted = fit_windows(recipe, [rows[:train_length]], replace(settings, is_apart=True))
+    model, reach, normal = fitted.model, fitted.reach, fitted.outputs[0].unexplained[0].numpy()
+    thresholds = (recipe.threshold(model, fitted.training, own) for own in normal)
     flaggings = [Flagging(threshold, reach) for threshold in thresholds]
     apart = _FlaggingApart(np.nan, reach, each=flaggings)
     model = replace(model, flagging=apart, lookahead=model.lookahead + reach)

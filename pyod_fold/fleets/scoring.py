@@ -107,7 +107,9 @@ def score_fleet(
     if batches.can_batch(detector) and not keep_detectors:
         groups: dict[Hashable, Any] = dict(enumerate(batches.batches(series)))
         # The series of a batch that fails are tried again alone, which shows whose fault it was.
-        done, _ = spread(partial(_score_batch, **options), detector, groups, n_jobs, verbose)
+        done, _ = spread(
+            partial(_score_batch, **options), detector, groups, n_jobs, verbose, "Batches"
+        )
         scored = {name: own for batch in done.values() for name, own in batch.items()}
     rest = {name: data for name, data in series.items() if name not in scored}
     job = partial(_score, keeps=keep_detectors, **options)

@@ -28,6 +28,7 @@ def spread[Result](
     series: Mapping[Hashable, Any],
     n_jobs: int | None,
     verbose: bool,
+    title: str = "Series",
 ) -> tuple[dict[Hashable, Result], dict[Hashable, str]]:
     """Return `job(a clone of the detector, data)` for each series, and why it failed for others."""
     n_jobs = n_jobs or get_active_backend()[1] or -1
@@ -35,7 +36,7 @@ def spread[Result](
     # Dask would put each argument on one worker, and lose it with that worker. A task is resent.
     tasks = [partial(_attempt, job, template, data) for data in series.values()]
     with _one_thread():  # Threads would otherwise restore each other's setting, and not the user's.
-        outcomes = list(progress(_surviving(tasks, n_jobs), "Series", verbose, len(tasks)))
+        outcomes = list(progress(_surviving(tasks, n_jobs), title, verbose, len(tasks)))
     each = dict(zip(series, outcomes, strict=True))
     errors = {name: own.message for name, own in each.items() if isinstance(own, _Failure)}
     return {name: own for name, own in each.items() if name not in errors}, errors

@@ -169,9 +169,9 @@ RECORDS = {
     ),
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
-        "has_profile trusted age horizon masked blind settling changing calm memory doubts home "
-        "offset anchor tilt moments samples total summed jump leans shift leaning noise odds "
-        "noisy lasting spell quiet is_gross wear unneeded",
+        "has_profile trusted age horizon masked blind settling changing calm memory doubts base "
+        "home offset anchor tilt moments spell_moments spell_rows samples total gains summed jump "
+        "leans shift leaning noise odds noisy lasting spell quiet is_gross wear unneeded",
     ),
     "outside_states": _record(
         ".expectation.arbitration:OUTSIDE_STATE",

@@ -18,8 +18,7 @@ _LONGEST_LULL = 64  # For one that keeps coming and going.
 _FAINT_GAP = 16  # The rows that faint evidence may take to build up again.
 _SETTLED = 32  # The rows after which an episode has shown its size.
 _SURGE = 1.25  # Times that size, for a sudden reading to be a fault of its own.
-# The summed excess at which windows page. From 1 to 5, it saves three false alarms for each fault.
-_CONVINCING = 2.0
+_CONVINCING = 1.5  # The summed excess at which windows page. More is quieter, and later.
 _RESTLESS = 0.55  # Of the limit of any plain evidence.
 _USUAL_ERROR = 0.16  # The mean size of errors in Gaussian noise, over the narrowest band.
 
@@ -140,11 +139,18 @@ def _opposes(rule: Record, reading: _Reading) -> bool:
 
 
 @compiled
+def _absorbed(episode: Record, reading: _Reading) -> float:
+    """Return how much of an episode's size has become part of the expected level."""
+    return abs(reading.offset - episode.origin)
+
+
+@compiled
 def _surges(episode: Record, reading: _Reading) -> bool:
     """Tell whether a reading is a new fault, which the alarm that is open must not swallow."""
     is_old = episode.is_open and episode.is_raised and reading.row - episode.start > _SETTLED
     is_new_side = not (episode.above if reading.error > 0 else episode.below)
-    size = max(reading.band / 2, max(episode.below, episode.above) * (not is_new_side))
+    left = max(episode.below, episode.above) - _absorbed(episode, reading)
+    size = max(reading.band / 2, left * (not is_new_side))
     is_sudden = abs(reading.error - episode.latest) > reading.band / 2
     return bool(is_old and is_sudden and abs(reading.error) > _SURGE * size)
 
@@ -222,7 +228,8 @@ def _start(episode: Record, reading: _Reading, since: int) -> None:
 @compiled
 def _counts(episode: Record, rule: Record, reading: _Reading, kind: int) -> bool:
     size = abs(reading.error)
-    if reading.marks & Mark.MUTED.value or 0 < episode.pardon >= size / LARGER:
+    pardon = max(episode.pardon - _absorbed(episode, reading), min(episode.pardon, reading.reach))
+    if reading.marks & Mark.MUTED.value or 0 < pardon >= size / LARGER:
         return False
     if kind == Kind.MISSING or (kind == Kind.STUCK and size < reading.reach):
         return True

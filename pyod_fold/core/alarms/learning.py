@@ -22,7 +22,7 @@ _FEW_ROWS = 1024  # While it has learnt from so few, it waits for only half as m
 _WAIT = 256  # Rows until the next try, while a fault goes on.
 _CALM = 8  # The last rows, in which a new expectation must find no fault to take over.
 _EASED = 32  # Rows, over which a move of the expected level is spread.
-_LEVEL = ["offset", "anchor", "tilt", "moments", "samples", "total", "summed"]
+_LEVEL = ["offset", "anchor", "tilt", "moments", "samples", "total", "gains", "summed"]
 
 
 @dataclass
@@ -105,6 +105,8 @@ class Learner:
             self.postpone(max(_WAIT, len(fresh) // 2))
             return None
         steady = ~old.forecasters["wanders"][:, 0]
+        moved = (state.filters["offset"] - warm.filters["offset"]) * steady
+        warm.filters["memory"] -= moved[..., None]  # It is measured from the level.
         for name in _LEVEL:
             warm.filters[name][:, steady] = state.filters[name][:, steady]
 
@@ -125,4 +127,7 @@ def _drift(offsets: Floats, expectation: Expectation) -> Floats:
         gaussian_filter1d(offsets, _EASED, 0, output=float),
     )
     normal_range = models["range"].min(1) * models["scales"].min(1)
-    return np.where(np.abs(offsets - drift) > normal_range / 8, np.nan, drift * expectation.scale.T)
+    is_step = np.abs(offsets - drift) > normal_range / 8
+    # One in proportion to the season scales the noise too, so none of its rows is fit to learn.
+    is_tilted = 2 * is_step.sum(0) > np.maximum(np.count_nonzero(offsets, 0), 8 * _EASED)
+    return np.where(is_step | (is_tilted & (offsets != 0)), np.nan, drift * expectation.scale.T)

@@ -43,6 +43,10 @@ class Noise(NamedTuple):
             least[~self.rounding.any(1)] = _FINEST
         models["knots"], models["scales"] = scale_curve(errors, expected, least, self.seasonal)
         scale = self._scale_at(models, expected)
+        if (is_flat := _fattens_the_tail(errors, scale)).any():
+            flat = np.maximum(robust.spread(errors), least)
+            models["scales"][is_flat] = flat[is_flat, None]
+            scale = self._scale_at(models, expected)
         deviations = errors / scale
         start = np.maximum(BULK, CLEAR * robust.quantiles(np.abs(deviations), 0.85).T).repeat(2, 1)
         # Whatever the rounding, two of its steps may be within the noise.
@@ -170,6 +174,16 @@ def let_jump(models: np.ndarray, channels: Ints, readings: Floats) -> None:
     models["routine_sizes"][channels], models["decisive"][channels] = (0, np.inf), 1
     models["routine_ends"][channels] = np.c_[low - margin, high + margin][:, None]
     models["shift_limits"][channels] = models["noise_limit"][channels] = np.inf
+
+
+def _fattens_the_tail(errors: Floats, scale: Floats) -> Mask:
+    """Mark where a scale that varies would widen the usual band, and not narrow it.
+
+    Where readings mostly rest, as an error rate does at night, the rare moves dwarf the scale.
+    """
+    sizes = np.abs(robust.thinned(errors))
+    relative = robust.thinned(scale) / robust.median(scale)[:, None]
+    return robust.quantiles(sizes / relative, 0.99)[0] > CLEAR * robust.quantiles(sizes, 0.99)[0]
 
 
 def _least_scale(readings: Floats) -> Floats:

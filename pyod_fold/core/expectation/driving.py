@@ -63,6 +63,7 @@ def run_driven(
         now, own = given[:, :, row], found[:, :, row]
         _drive(now, own, links, weights, drivers, steps[row] == 1, inputs[:, :, 0])
         run_filter(inputs, steps[row : row + 1], forecasters, filters, adaptation, joint)
+        _blame(joint[:, :, 0], links, forecasters, drivers, filters)
         _merge(own, joint[:, :, 0], inputs[:, :, 0], links, forecasters, drivers, filters)
 
 
@@ -119,16 +120,10 @@ def _drive(
 
 
 @in_place
-def _merge(
-    found: Floats,
-    joint: Floats,
-    inputs: Floats,
-    links: Links,
-    forecasters: np.ndarray,
-    drivers: np.ndarray,
-    filters: np.ndarray,
+def _blame(
+    joint: Floats, links: Links, forecasters: np.ndarray, drivers: np.ndarray, filters: np.ndarray
 ) -> None:
-    """Take the joint forecast where it applies, and the stronger of each kind of evidence."""
+    """Note how far out each channel is."""
     for own, channel in enumerate(links.channels):
         driver, seen = drivers[channel], joint[:, own]
         size = max(abs(seen[Found.SHARP]), abs(seen[Found.SHIFT]), seen[Found.NOISE])
@@ -138,6 +133,22 @@ def _merge(
             reach = (seen[Found.HIGH] - seen[Found.LOW]) / 2
             size = max(size, _FADING * driver.blame, ended / reach if ended else 0.0)
         driver.blame = size
+
+
+@in_place
+def _merge(
+    found: Floats,
+    joint: Floats,
+    inputs: Floats,
+    links: Links,
+    forecasters: np.ndarray,
+    drivers: np.ndarray,
+    filters: np.ndarray,
+) -> None:
+    """Take the joint forecast and the stronger evidence, unless a source is to blame.
+
+    A tied channel that is itself to blame is noted as biased.
+    """
     for own, channel in enumerate(links.channels):
         driver, is_tied = drivers[channel], forecasters[own, 0].is_tied
         is_mute = np.isnan(inputs[Given.DRIVE, own]) or abs(found[Found.SHARP, channel]) > 1

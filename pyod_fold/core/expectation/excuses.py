@@ -2,9 +2,9 @@
 
 from ..data.rows import Floats
 from ..kernels import compiled
+from . import tilt
 from .memory import Record, calm
 from .records import HORIZONS, LAGS, LOCAL_SPAN, MEMORY, SAMPLES, SMOOTH
-from .robust import TINY
 
 TRUST = 0.6
 """Of the band. A masked channel is trusted again once it is back within this."""
@@ -77,7 +77,8 @@ def gives_way(
     wait = model.patience * min(adaptation, _LONGEST_WAIT)
     wait /= MODEST if abs(error) < model.widest else 1
     if 0 < wait <= state.masked and abs(error) < MODEST * model.widest:
-        state.offset += error
+        # One reading's noise would stay in a tied channel's offset, and show as a lean.
+        state.offset = state.spell_moments[0] if model.is_tied else state.offset + error
         return True
     # The memory may have started, or started again, on a wrong reading.
     is_home = abs(distance - state.offset - state.home) < abs(error) / 4
@@ -92,12 +93,15 @@ def undoes(state: Record, error: float) -> bool:
 
 
 @compiled
-def follow_level(state: Record, distance: float, under: float, over: float, rows: int) -> None:
+def follow_level(
+    state: Record, distance: float, gain: float, under: float, over: float, rows: int
+) -> None:
     """Follow a steady channel's running median, while it is in range or gets there by modest steps.
 
     So a change that lasts for `rows` becomes normal, and a creep out of the range never does.
     """
     state.total[int(state.masked > 0)] += distance
+    state.gains[int(state.masked > 0)] += gain
     state.summed[int(state.masked > 0)] += 1
     if (state.summed[0] + state.summed[1]) * (SAMPLES // 2 + 1) < rows:
         return
@@ -105,10 +109,10 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
     for place in range(SAMPLES - 1):
         state.samples[place] = state.samples[place + 1]
     most = state.summed.argmax()  # A mean of both would be a level that was never held.
-    state.samples[-1] = state.total[most] / state.summed[most]
-    state.total[:], state.summed[:] = 0, 0
+    state.samples[-1] = state.total[most] / state.gains[most]
+    state.total[:], state.gains[:], state.summed[:] = 0, 0, 0
     level = _median(state.samples)
-    limit = over if level > 0 else under
+    limit = (over if level > 0 else under) / gain
     if abs(level - before) > limit / 3 and abs(level) < MODEST * limit:
         # The median of all has only just tipped, and so is the mildest sample of the new level.
         newest = _median(state.samples[SAMPLES // 2 :])
@@ -123,19 +127,6 @@ def follow_level(state: Record, distance: float, under: float, over: float, rows
 
 
 @compiled
-def follow_tilt(model: Record, state: Record, distance: float, profile: float, rows: int) -> None:
-    """Regress the distance on the profile: what grows noisier with it may change in proportion."""
-    if not profile or model.scales[-1] <= model.scales[0]:
-        return
-    means, rate = state.moments, 3 / max(rows, 3)
-    for place, value in enumerate((distance, profile, distance * profile, profile**2)):
-        means[place] += rate * (value - means[place])
-    slope = (means[2] - means[0] * means[1]) / (means[3] - means[1] ** 2 + TINY)
-    level = means[0] - slope * means[1]
-    state.tilt = max(slope * level / (level**2 + model.scales[0] ** 2), 0.0)
-
-
-@compiled
 def eases_back(model: Record, state: Record, width: float) -> bool:
     """Follow a shift at once if it leads back to the trained level, and tell whether it did."""
     limit = model.shift_limits[int(state.shift > 0)]
@@ -146,12 +137,18 @@ def eases_back(model: Record, state: Record, width: float) -> bool:
 
 
 @compiled
-def accept(state: Record, change: float) -> None:
+def accept(model: Record, state: Record, change: float) -> None:
     """Take a change of level for normal from now on, however large, and a return from it too."""
-    state.offset += change
+    if state.spell_rows >= LOCAL_SPAN and model.is_tied:
+        state.offset = state.spell_moments[0]
+    elif state.spell_rows >= LOCAL_SPAN and tilt.may_tilt(model):
+        state.moments[:] = state.spell_moments
+        state.offset, state.tilt = tilt.line(state.moments, model.scales[0])
+    else:
+        state.offset, state.tilt = state.offset + change, 0.0
+        state.moments[0], state.moments[2] = state.offset, state.offset * state.moments[1]
     state.anchor, state.samples[:], state.jump = state.offset, state.offset, change
-    state.moments[0], state.moments[2] = state.offset, state.offset * state.moments[1]
-    state.total[:], state.summed[:], state.tilt = 0, 0, 0.0
+    state.total[:], state.gains[:], state.summed[:] = 0, 0, 0
     state.age, state.masked, state.horizon, state.memory[:] = 0, 0, 0, 0.0
 
 

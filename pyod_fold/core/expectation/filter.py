@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.rows import Floats, Ints
 from ..kernels import compiled, in_place
-from . import excuses, faint, habit, memory
+from . import excuses, faint, habit, memory, tilt
 from .excuses import TRUST
 from .memory import Record
 from .outlook import foresee
@@ -12,6 +12,7 @@ from .records import FILTER_STATE, LAGS, SMOOTH, Found, Given
 
 _GROSS = 1.5  # What an excused jump or a stuck reading counts as, over the band.
 _BLANK = np.zeros(1, FILTER_STATE)
+_TILT_SPANS = 3  # In the adaptation time, so that the tilt is known when a change becomes normal.
 _TAIL = 0.6  # Of the band. An error beyond this is rare enough to surprise windows.
 
 
@@ -86,13 +87,14 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         )
         shift, noise, since = faint.weigh(model, state, lean)
     state.blind = state.blind + 1 if is_stuck or is_missing else 0
+    if not state.blind:
+        tilt.note_spell(state, distance, band.base - model.level)
     if adaptation and not state.blind:
         habit.note(state, band.leeway, abs(sharp), abs(far), max(abs(shift), noise))
         if not (model.wanders or state.settling):
-            if abs(far) < excuses.MODEST:
-                excuses.follow_tilt(model, state, distance, band.base - model.level, adaptation)
-            sizes = distance / band.gain, band.under / band.gain, band.over / band.gain
-            excuses.follow_level(state, *sizes, adaptation)
+            rate = (abs(far) < excuses.MODEST) * min(_TILT_SPANS / adaptation, 1)
+            tilt.follow(model, state, distance, band.base - model.level, rate)
+            excuses.follow_level(state, distance, band.gain, band.under, band.over, adaptation)
 
     found[Found.VALUE] = band.value
     found[Found.LOW] = min(band.value, max(band.value - band.below, band.centre - band.under))
@@ -106,6 +108,9 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
     found[Found.ERROR] = 0.0 if state.settling else abs(deviations) / limit
     # Windows fill a gap with the reading before it, so a gap after a fault holds that fault.
     is_gross = restarts or state.masked * state.blind > 0
+    # They have seen few of a long cycle's sharp edges, which the profile foresees.
+    is_gross |= model.decisive < SMOOTH and abs(band.base - state.base) > band.below + band.above
+    state.base = band.base
     found[Found.EXPLAINS] = _explains(model, found, band.leeway, is_gross)
 
 

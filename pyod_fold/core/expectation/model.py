@@ -121,11 +121,13 @@ class Expectation:
 
     def accept(self, state: ExpectationState, channel: int, change: float) -> None:
         """Make the `state` of one series expect a `change` of level, in the user's units."""
-        excuses.accept(state.filters[channel], change / self.scale[channel, 0])
+        model, change = self.forecasters[channel, 0], change / self.scale[channel, 0]
+        excuses.accept(model, state.filters[channel], change)
         if self.outside and state.outside["side"][channel]:
-            excuses.accept(state.outside_filters[channel], change / self.scale[channel, 0])
-        for own in np.flatnonzero(self.joint.links.channels == channel) if self.joint else ():
-            excuses.accept(state.joint_filters[own], change / self.scale[channel, 0])
+            excuses.accept(model, state.outside_filters[channel], change)
+        if self.joint:
+            for own in np.flatnonzero(self.joint.links.channels == channel):
+                excuses.accept(self.joint.forecasters[own], state.joint_filters[own], change)
 
     def widened(self, factors: Floats) -> Self:
         """Return a copy with each channel's limits multiplied."""

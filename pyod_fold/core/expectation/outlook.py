@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.rows import Floats
 from ..kernels import compiled
-from . import faint, habit, memory
+from . import faint, habit, memory, tilt
 from .excuses import MODEST
 from .memory import Record
 from .records import HORIZONS, Given
@@ -46,7 +46,7 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     """
     drive, blur, leeway = given[Given.DRIVE], given[Given.BLUR], habit.leeway(state)
     base = model.level + (given[Given.PROFILE] if state.has_profile else 0.0)
-    gain = min(max(1 + state.tilt * (base - model.level), 1 / MODEST), MODEST)
+    gain = tilt.gain(state, base - model.level)
     centre, variance = base + gain * state.offset, memory.variance(model, state)
     level_scale = memory.scale_at(model, centre, blur)
     range_scale = level_scale * min(leeway, MODEST)

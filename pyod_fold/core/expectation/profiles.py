@@ -78,7 +78,7 @@ def detrended(values: Floats, places: Floats, cycle: float) -> Floats:
             for part in (places[rows], readings)
         )
         if len(means) > 1:  # Carry the line on to both ends.
-            slopes = np.diff(means)[[0, -1]] / np.diff(centres)[[0, -1]]
+            slopes = np.diff(means)[[0, -1]] / np.diff(centres)[[0, -1]].clip(1)
             centres = np.r_[centres[0] - size, centres, centres[-1] + size]
             means = np.r_[means[0] - size * slopes[0], means, means[-1] + size * slopes[1]]
         own[:] = np.interp(places, centres, means) if len(means) else 0

@@ -60,13 +60,17 @@ FILTER_STATE = np.dtype(
         ("calm", "i8"),  # and the rows of it in which the error has been small.
         ("memory", "f8", MEMORY),
         ("doubts", "f8", LAGS),  # The variance of each lag that is itself a forecast.
+        ("base", "f8"),  # The last row's trained level and profile.
         ("home", "f8"),  # A slow moving average that outlasts restarts.
         ("offset", "f8"),  # From the trained level.
         ("anchor", "f8"),  # The part of the offset that came in steps.
         ("tilt", "f8"),  # By what share the offset grows with each unit of the profile,
-        ("moments", "f8", 4),  # and the moving averages that give it.
+        ("moments", "f8", 4),  # the moving averages that give it,
+        ("spell_moments", "f8", 4),  # and those of a spell of flags,
+        ("spell_rows", "i8"),  # with its length.
         ("samples", "f8", SAMPLES),
         ("total", "f8", 2),  # Of the trusted and the masked readings since the last sample,
+        ("gains", "f8", 2),  # of the offset's gains in their rows,
         ("summed", "i8", 2),  # and their numbers.
         ("jump", "f8"),  # The error with which a reading was last trusted again.
         ("leans", "f8", 2),  # The fold equation's risk of a lean down, and of one up,
