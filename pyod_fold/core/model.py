@@ -18,7 +18,7 @@ from .stress.term import FittedTerm
 _CHUNK_VALUES = 1 << 17
 _SHORTEST_CHUNK = 2048
 _INTERVALS = 16, 48
-_ROWS_PER_CHANNEL = 4
+_ROWS_PER_CHANNEL = 5
 
 
 @dataclass(frozen=True)

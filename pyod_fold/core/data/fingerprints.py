@@ -36,7 +36,9 @@ class RollingHash(NamedTuple):
         hashes = (sums.take(starts + length, 2) - sums.take(starts, 2)) * self.inverse_powers[
             starts
         ]
-        return hashes + _BASE * np.arange(sums.shape[1], dtype=np.uint64)[:, None]
+        if (parts := sums.shape[1]) > 1:
+            hashes += _BASE * np.arange(parts, dtype=np.uint64)[:, None]
+        return hashes
 
 
 @compiled
