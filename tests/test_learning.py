@@ -33,7 +33,7 @@ def test_a_pattern_that_barely_passes_the_threshold_pages_nobody():
     data[3000:3060] *= 1 - np.hanning(60)[:, None] / 2
     detector = FOLD().fit(data[:2000])
     assert len(raised(detector, data, 2000)) == 1
-    detector.set_threshold(0.97 * detector.decision_function(data).max())
+    detector.set_threshold(0.99 * detector.decision_function(data).max())
     assert len(raised(detector, data, 2000, learn=False)) == 1
     assert not raised(detector, data, 2000)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from .ambient import plain_torch
 from .data.rows import Ints, Rows
 from .flags import Flagging
 from .foresight import Lookback
@@ -49,7 +50,8 @@ class Model:
         foresight = self.intake.foresight
         if not (foresight and len(rows)) or rows.forecasts is not None:
             return rows, before
-        return foresight.ahead(rows, before, self.device)
+        with plain_torch():
+            return foresight.ahead(rows, before, self.device)
 
     def next_windows(self, seen: Ints) -> Ints:
         """Return, as (terms, series), the first window that `seen` rows do not complete."""

@@ -116,7 +116,6 @@ class Tracker:
                 watch.scanner.dismiss(episode)
         incident.outcome = Outcome.DISMISSED.value
 
-    @plain_torch()
     def _take(self, series: Sequence[Rows], ends: bool) -> Progress:
         rows, first = series[0], self.seen
         steps, off_pace, news = self.pace.advance(rows, self.seen, self.mutes)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from .. import engine, scoring
+from ..ambient import plain_torch
 from ..data.batch import Batch
 from ..data.rows import Floats, Ints, Mask, Rows
 from ..expectation.evidence import JUST_OVER, Evidence, Kind
@@ -100,11 +101,15 @@ class Watch:
 
     def look(self, seen: int, mutes: list[Mute], ends: bool) -> Look | None:
         """Let windows read the rows that they are due to, of the `seen` so far."""
+        is_due = ends or seen >= self.state.seen[0] + self.state.model.interval
+        return self._look(seen, mutes, ends) if is_due else None
+
+    @plain_torch()
+    def _look(self, seen: int, mutes: list[Mute], ends: bool) -> Look | None:
         model, before = self.state.model, int(self.state.seen[0])
         if not ends and seen < before + model.interval + self._delay:
-            if seen >= before + model.interval:
-                self._head_start = self._head_start or self._stages(before + model.interval, ends)
-                deque(islice(self._head_start[1], len(model.terms) // (self._delay + 1)), 0)
+            self._head_start = self._head_start or self._stages(before + model.interval, ends)
+            deque(islice(self._head_start[1], len(model.terms) // (self._delay + 1)), 0)
             return None
         stop = seen if ends else (seen - self._delay) // model.interval * model.interval
         begun, self._head_start = self._head_start, None
