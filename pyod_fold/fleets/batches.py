@@ -52,6 +52,7 @@ def reports(
     rules: Mapping[str, Any],
 ) -> Iterator[tuple[Hashable, Report]]:
     """Yield the reports of those series that have one channel, and times in common with others."""
+    parameters.check(detector.get_params(deep=False), detector._rules)
     alike: dict[Hashable, dict[Hashable, Table]] = defaultdict(dict)
     for name, data in batch.items():
         with suppress(ValueError):  # Scored alone, it will say what is wrong.
@@ -65,7 +66,6 @@ def reports(
         if len(tables) == 1:
             continue
         training = [next(iter(tables.values())).between(0, train_length)]
-        parameters.check(detector.get_params(deep=False), detector._rules)
         recipe, settings = detector._recipe(training), detector._settings(training)
         runs = run_abreast(recipe, [each.rows for each in tables.values()], train_length, settings)
         for (name, table), run in zip(tables.items(), runs, strict=True):

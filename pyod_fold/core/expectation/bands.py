@@ -43,7 +43,10 @@ class Noise(NamedTuple):
             least[~self.rounding.any(1)] = _FINEST
         models["knots"], models["scales"] = scale_curve(errors, expected, least, self.seasonal)
         scale = self._scale_at(models, expected)
-        if (is_flat := self.seasonal & _fattens_the_tail(errors, scale)).any():
+        if (
+            self.seasonal.any()
+            and (is_flat := self.seasonal & _fattens_the_tail(errors, scale)).any()
+        ):
             flat = np.maximum(robust.spread(errors), least)
             models["scales"][is_flat] = flat[is_flat, None]
             scale = self._scale_at(models, expected)

@@ -14,7 +14,7 @@ from ...kernels import compiled, vectorised
 
 type Singles = NDArray[np.float32]
 
-_LEAF = 64  # Keys. With 32 or 128 a search takes a third longer.
+_LEAF = 64  # Keys. With 32 a search takes a third longer.
 _FAR = np.float32(1e15)  # Its square is still finite.
 
 
