@@ -9,7 +9,7 @@ STORES = ["north", "south", "west"]
 
 def sales():
     noise = np.random.default_rng(0).normal(0, 2, (len(STORES), len(DAYS)))
-    values = 100 + 30 * (DAYS.weekday >= 5) + noise
+    values = 100 + 30 * (DAYS.day_of_week >= 5) + noise
     values[0, 400] += 50
     values[1, 420] -= 90
     columns = np.repeat(STORES, len(DAYS)), np.tile(DAYS, len(STORES)), values.ravel()

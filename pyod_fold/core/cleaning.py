@@ -56,7 +56,7 @@ def mended(
     rows: Rows, evidence: Tensor, expectation: Expectation, channels: Mask, rng: np.random.Generator
 ) -> Rows:
     """Replace the plain faults in some channels of one series."""
-    expected = expectation.in_user_units(evidence[0, Evidence.VALUE]).T.cpu().numpy()
+    expected = expectation.in_user_units(evidence[0, Evidence.VALUE])
     faulty = (evidence[0, Evidence.PLAIN] > 1).T.cpu().numpy()
     # Expected values alone would be smoother than readings, so borrow other rows' errors.
     errors = rng.permutation(np.nan_to_num(rows.values - expected) * ~faulty)

@@ -151,5 +151,5 @@ def _output(model: Model, block: Block, risk: Tensor, first_rows: Ints) -> Outpu
     risk, unexplained = risk.chunk(2, 1)
     if model.flagging:
         risk = model.flagging.risk(risk, unexplained, evidence)
-    band = model.intake.expectation.in_user_units(evidence[:, : Evidence.PLAIN]).unbind(1)
+    band = evidence[:, : Evidence.PLAIN].clone().unbind(1)
     return Output(np.full(len(risk), width), times, risk, unexplained, *band)

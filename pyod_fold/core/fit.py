@@ -170,4 +170,5 @@ def _too_few(series: Sequence[Rows], need: str, remedy: str) -> ValueError:
 
 def _adaptation(rows: int) -> int:
     """Trust a short training series for less long: it has shown less of what is normal."""
-    return int(np.clip(rows // 2, min(max(rows, 100), 400), 2000))
+    wanted = np.clip(rows // 2, min(max(rows, 100), 400), 2000)
+    return 50 * round(wanted / 50)  # So series of about one length can be watched together.

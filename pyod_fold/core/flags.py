@@ -7,6 +7,7 @@ order, into the band just under the threshold.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,7 +23,8 @@ _RAMP = 20  # Each test passes over a twentieth of its limit, so that rounding m
 class Flagging:
     """Fixed at fit, so that moving the threshold later leaves the scores alone."""
 
-    threshold: float
+    threshold: Any
+    """A number or, for series with a model each, a tensor of shape (series, 1, 1)."""
     reach: int
     """How far on either side a row is compared with others."""
     flank: float = 0.53
@@ -40,19 +42,18 @@ class Flagging:
             support.masked_fill_(evidence[:, Evidence.FIRM] > 0, 1)
             plain = self._backdated(plain * support, evidence[:, Evidence.SINCE] * (support == 1))
         risk = torch.hypot(windows, plain)
-        score, low = system_risk(risk), self.band * self.threshold
+        score, low = system_risk(risk)[:, None], self.band * self.threshold
         if not may_hold(score > low):
             return risk
         counted = unexplained
         if self.reach:
             heights = (windows / running_max(windows, self.reach)).nan_to_num_(0)
             counted = counted * _ramp(heights - self.flank)
-        is_plain = _ramp(plain.amax(1) / self.threshold - 1 + 1 / _RAMP)
-        trust = _ramp(system_risk(counted) / self.threshold - 1).maximum(is_plain)
+        is_plain = _ramp(plain.amax(1, keepdim=True) / self.threshold - 1 + 1 / _RAMP)
+        trust = _ramp(system_risk(counted)[:, None] / self.threshold - 1).maximum(is_plain)
         excess = (score - low).clamp_(min=0)
         pressed = score - excess + (self.threshold - low) * excess / (excess + self.threshold)
-        gain = (pressed.lerp(score, trust) / score).where(score > low, 1)
-        return risk * gain[:, None]
+        return risk * (pressed.lerp(score, trust) / score).where(score > low, 1)
 
     def _backdated(self, plain: Tensor, since: Tensor) -> Tensor:
         """Add the rows of each faint fault that came before it was clear."""

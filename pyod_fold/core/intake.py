@@ -75,7 +75,7 @@ class Intake:
             times = rows + ragged.per_series(before.stops, before.times)
         signals = values, missing, ragged.per_series(pauses.breaks, values), evidence, times
         facts = batch.clock, inputs, batch.covariates, bool(self.foresight), self.is_apart
-        return Block(before.stops, batch.lengths, *signals, *facts)
+        return Block(before.stops, batch.lengths, *signals, *facts, before.owners)
 
 
 @dataclass(frozen=True)

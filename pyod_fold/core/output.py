@@ -25,7 +25,7 @@ class Output:
     unexplained: Tensor
     """The risk from windows that hold no reading which the expectation explains."""
     expected: Tensor
-    """In the user's units, as are the edges of its band."""
+    """In the expectation's units, as are the edges of its band."""
     low: Tensor
     high: Tensor
 

@@ -7,8 +7,7 @@ from itertools import batched
 from typing import Any
 
 from .. import parameters
-from ..core.abreast import Rerun, run_abreast
-from ..core.alarms.tracker import Tracker
+from ..core.fleets.abreast import run_abreast
 from ..fold import FOLD
 from ..monitoring.fitted import Fitted
 from ..monitoring.report import Report
@@ -69,8 +68,8 @@ def reports(
         recipe, settings = detector._recipe(training), detector._settings(training)
         runs = run_abreast(recipe, [each.rows for each in tables.values()], train_length, settings)
         for (name, table), run in zip(tables.items(), runs, strict=True):
-            model = run.start.model
+            model = run.model
             model.intake.spacing.check(table.rows)
             own = read_rules(rules, table.layout.names, model.intake.spacing)
             fitted = Fitted([model], [run.threshold], [None], table.layout, verbose=False)
-            yield name, Report.with_alarms(table, fitted, Tracker.over([Rerun.of(run, own)], own))
+            yield name, Report.with_alarms(table, fitted, run.tracker(own))

@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,13 @@ from ..reading import Layout, Table, read_live
 from ..reading.fleets import grouped_by, split, split_live
 from ..saving import pack, unpack
 from .alarm import FleetAlarm, fleet_table
+from .cohorts import Cohorts
+from .members import Member
 from .spreading import described, spread, warn_of
 
 _JOINING_ROWS = 256
+_LEARNING_TOGETHER = 256  # Series. A row on which all of a large fleet learnt would take minutes.
+_REBUILT = "_lock", "_members", "_cohorts"
 
 
 def monitor_fleet(
@@ -63,17 +69,26 @@ def monitor_fleet(
     check({"join_after": join_after}, {"join_after": one_of(None) | whole(FEWEST_ROWS)})
     check_rules(rules)
     series = split(history, id_column, detector.time_column)
-    job = partial(_started, learn=learn, rules=rules)
-    started, errors = spread(job, detector, series, n_jobs, verbose)
+    job, cohorts, fitted = partial(_started, learn=learn, rules=rules), Cohorts(), count()
+
+    def enlisted(started: tuple[Monitor | None, int]) -> tuple[Member | None, int]:
+        monitor, rows = started
+        if not monitor:
+            return None, rows
+        monitor._tracker.stagger_learning(next(fitted) // _LEARNING_TOGETHER)
+        return cohorts.enlist(monitor), rows
+
+    started, errors = spread(job, detector, series, n_jobs, verbose, keep=enlisted)
     warn_of(errors)
-    monitors = {name: monitor for name, (monitor, _) in started.items() if monitor}
-    if not monitors:
+    members = {name: member for name, (member, _) in started.items() if member}
+    if not members:
         reason = next(iter(errors.values()), f"Each needs {FEWEST_ROWS} rows or more.")
         raise ValueError(f"No series of the history could be fitted. {reason}")
-    usual = int(np.median([started[name][1] for name in monitors]))
+    usual = int(np.median([started[name][1] for name in members]))
     fleet = FleetMonitor(
         clone(detector).set_params(verbose=False),
-        monitors,
+        members,
+        cohorts,
         errors,
         grouped_by(history) or id_column,
         join_after or min(usual, _JOINING_ROWS),
@@ -81,7 +96,7 @@ def monitor_fleet(
         rules,
     )
     # Faults that go on from the history are news, and too short a history is a start.
-    fleet._take({name: [] if name in monitors else series[name] for name in started})
+    fleet._take({name: [] if name in members else series[name] for name in started})
     return fleet
 
 
@@ -99,7 +114,8 @@ class FleetMonitor:
     def __init__(
         self,
         detector: Detector,
-        monitors: dict[Hashable, Monitor],
+        members: dict[Hashable, Member],
+        cohorts: Cohorts,
         errors: dict[Hashable, str],
         id_column: Any,
         join_after: int,
@@ -107,10 +123,11 @@ class FleetMonitor:
         rules: Mapping[str, Any],
     ) -> None:
         self._lock = threading.RLock()
-        self._detector, self._monitors, self.errors = detector, monitors, errors
+        self._detector, self.errors = detector, errors
+        self._members, self._cohorts = members, cohorts
         self._id_column, self._join_after = id_column, join_after
         self._learn, self._given_rules = learn, dict(rules)
-        self._layout = next(iter(monitors.values())).layout
+        self._layout = next(iter(members.values())).monitor.layout
         self._joining: dict[Hashable, Rows] = {}
         self._ids: dict[Hashable, dict[int, int]] = {}
         """For each series, the fleet's id of each of its monitor's alarms."""
@@ -126,10 +143,10 @@ class FleetMonitor:
         """
         with self._lock:
             series = split_live(rows, self._id_column, self._layout)
-            if not series.keys() <= self._monitors.keys():  # JSON turns the id 7 into "7".
-                known = {str(name): name for name in self._monitors | self._joining}
+            if not series.keys() <= self._members.keys():  # JSON turns the id 7 into "7".
+                known = {str(name): name for name in self._members | self._joining}
                 series = {
-                    name if name in self._monitors else known.get(str(name), name): own
+                    name if name in self._members else known.get(str(name), name): own
                     for name, own in series.items()
                 }
             self._take(series)
@@ -139,7 +156,7 @@ class FleetMonitor:
     def check(self, now: Any) -> list[FleetAlarm]:
         """Take in the time, and return the alarms that opened or closed."""
         with self._lock:
-            self._untold += self._checked(self._monitors, now)
+            self._untold += self._checked(self._members, now)
             return self._news()
 
     def dismiss(self, id: int | Alarm) -> FleetAlarm:
@@ -148,26 +165,31 @@ class FleetMonitor:
         with self._lock:
             for name, ids in self._ids.items():
                 if own := [own for own, shared in ids.items() if shared == wanted]:
-                    return self._told(name, [self._monitors[name].dismiss(own[0])])[0]
+                    with self._members[name] as monitor:
+                        return self._told(name, [monitor.dismiss(own[0])])[0]
         raise ValueError(f"No watched series has an alarm {id!r}. See the index of monitor.alarms.")
 
     def mute(self, start: Any, end: Any, channels: Any = None, *, series: Any = None) -> None:
         """Mute a span as a series' own monitor does: in one series, a list of them, or all."""
         with self._lock:
-            for name in self._named(series, self._monitors):
-                self._monitors[name].mute(start, end, channels)
+            for name in self._named(series, self._members):
+                with self._members[name] as monitor:
+                    monitor.mute(start, end, channels)
 
     def remove(self, series: Any) -> list[FleetAlarm]:
         """Stop watching a series, or a list of them. Return their open alarms, now dismissed."""
         with self._lock:
             closed = []
-            for name in self._named(series, self._monitors | self._joining | self.errors):
-                if monitor := self._monitors.pop(name, None):
-                    ongoing = [each for each in monitor.raised() if each.outcome == "ongoing"]
-                    closed += self._told(name, [monitor.dismiss(each) for each in ongoing])
+            for name in self._named(series, self._members | self._joining | self.errors):
+                if member := self._members.pop(name, None):
+                    with member as monitor:
+                        ongoing = [each for each in monitor.raised() if each.outcome == "ongoing"]
+                        closed += self._told(name, [monitor.dismiss(each) for each in ongoing])
                     self._left = [*self._left, *self._told(name, monitor.raised())][-MOST_ALARMS:]
+                    self._cohorts.drop(member)
                 for part in (self._ids, self._joining, self.errors):
                     part.pop(name, None)
+            self._cohorts.gather()
             return closed
 
     @property
@@ -176,7 +198,8 @@ class FleetMonitor:
         with self._lock:
             found = [*self._left]
             for name, ids in self._ids.items():
-                own = self._told(name, raised := self._monitors[name].raised())
+                with self._members[name] as monitor:
+                    own = self._told(name, raised := monitor.raised())
                 self._ids[name] = {alarm.id: ids[alarm.id] for alarm in raised}
                 found += own
             return fleet_table(sorted(found, key=lambda alarm: alarm.id))
@@ -184,7 +207,7 @@ class FleetMonitor:
     @property
     def series(self) -> list[Hashable]:
         """The series that are watched."""
-        return list(self._monitors)
+        return list(self._members)
 
     @property
     def joining(self) -> dict[Hashable, int]:
@@ -193,14 +216,17 @@ class FleetMonitor:
 
     def _take(self, series: Mapping[Hashable, Any]) -> None:
         failures = {}
-        for name, rows in series.items():
+        for name, rows in self._cohorts.sift(series, self._members).items():
             try:
-                monitor = self._monitors.get(name)
-                news = monitor.update(rows) if monitor else self._join(name, rows)
+                with self._members.get(name) or nullcontext() as monitor:
+                    news = monitor.update(rows) if monitor else self._join(name, rows)
                 self._untold += self._told(name, news)
-                self.errors.pop(name, None)
             except (ValueError, TypeError) as error:
-                self.errors[name] = failures[name] = described(error)
+                failures[name] = described(error)
+        for name in [name for name in self.errors if name in series]:
+            del self.errors[name]
+        self.errors |= failures
+        self._cohorts.gather()
         warn_of(failures, stacklevel=4)
 
     def _join(self, name: Hashable, rows: Any) -> list[Alarm]:
@@ -222,8 +248,9 @@ class FleetMonitor:
         history = Table.of(self._joining.pop(name), layout)
         monitor, _ = _started(clone(self._detector), history, self._learn, self._given_rules)
         assert monitor
-        self._monitors[name] = monitor
-        return monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
+        news = monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
+        self._members[name] = self._cohorts.enlist(monitor)
+        return news
 
     def _layout_of(self, name: Hashable) -> Layout:
         """In a wide table, a series' one channel has the series' name."""
@@ -234,19 +261,21 @@ class FleetMonitor:
 
     def _silences(self, heard: set[Hashable]) -> list[FleetAlarm]:
         """Where most series report together, their time tells how long the others have not."""
-        if heard >= self._monitors.keys():
+        if heard >= self._members.keys():
             return []
-        latest = (self._monitors[name].latest for name in heard if name in self._monitors)
+        latest = (self._members[name].latest for name in heard if name in self._members)
         times = [time for time in latest if time is not None]
-        if len(times) < max(2, len(self._monitors) / 2):
+        if len(times) < max(2, len(self._members) / 2):
             return []
-        silent = (n for n, m in self._monitors.items() if n not in heard and m.latest is not None)
+        silent = (n for n, m in self._members.items() if n not in heard and m.latest is not None)
         return self._checked(silent, sorted(times)[(len(times) - 1) // 2])
 
     def _checked(self, names: Iterable[Hashable], now: Any) -> list[FleetAlarm]:
-        return [
-            each for name in names for each in self._told(name, self._monitors[name].check(now))
-        ]
+        news = []
+        for name in self._cohorts.overdue(names, self._members, now):
+            with self._members[name] as monitor:
+                news += self._told(name, monitor.check(now))
+        return news
 
     def _told(self, name: Hashable, alarms: list[Alarm]) -> list[FleetAlarm]:
         for alarm in alarms:
@@ -266,10 +295,16 @@ class FleetMonitor:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return pack({name: value for name, value in vars(self).items() if name != "_lock"})
+            rest = {name: own for name, own in vars(self).items() if name not in _REBUILT}
+            saved = {name: member.saved() for name, member in self._members.items()}
+            return pack(rest) | {"monitors": saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unpack(state), _lock=threading.RLock())
+        vars(self).update(unpack(state), _lock=threading.RLock(), _cohorts=Cohorts(), _members={})
+        for name, saved in state["monitors"].items():
+            (monitor := Monitor.__new__(Monitor)).__setstate__(saved)
+            self._members[name] = self._cohorts.enlist(monitor)
+        self._cohorts.gather()
 
 
 def _started(

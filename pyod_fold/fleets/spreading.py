@@ -22,21 +22,28 @@ class _Failure(NamedTuple):
     message: str
 
 
-def spread[Result](
-    job: Callable[[Any, Any], Result],
+def spread(
+    job: Callable[[Any, Any], Any],
     detector: Any,
     series: Mapping[Hashable, Any],
     n_jobs: int | None,
     verbose: bool,
     title: str = "Series",
-) -> tuple[dict[Hashable, Result], dict[Hashable, str]]:
-    """Return `job(a clone of the detector, data)` for each series, and why it failed for others."""
+    keep: Callable[[Any], Any] = lambda result: result,
+) -> tuple[dict[Hashable, Any], dict[Hashable, str]]:
+    """Return `job(a clone of the detector, data)` for each series, and why it failed for others.
+
+    Each result passes through `keep` in this process, as soon as it comes.
+    """
     n_jobs = n_jobs or get_active_backend()[1] or -1
     template = _template(detector, shares_machine=effective_n_jobs(n_jobs) > 1)
     # Dask would put each argument on one worker, and lose it with that worker. A task is resent.
     tasks = [partial(_attempt, job, template, data) for data in series.values()]
     with _one_thread():  # Threads would otherwise restore each other's setting, and not the user's.
-        outcomes = list(progress(_surviving(tasks, n_jobs), title, verbose, len(tasks)))
+        coming = progress(_surviving(tasks, n_jobs), title, verbose, len(tasks))
+        outcomes: list[Any] = [
+            each if isinstance(each, _Failure) else keep(each) for each in coming
+        ]
     each = dict(zip(series, outcomes, strict=True))
     errors = {name: own.message for name, own in each.items() if isinstance(own, _Failure)}
     return {name: own for name, own in each.items() if name not in errors}, errors

@@ -14,7 +14,7 @@ from ..core.data.spacing import Spacing
 from ..reading import Table
 
 _REMEMBERED = 1024  # Rows. One that comes again after more counts as late.
-_NEVER = -(1 << 62)
+NEVER = -(1 << 62)
 
 
 @dataclass(frozen=True)
@@ -50,32 +50,35 @@ class Feed:
     )
     clock: Clock | None = None
     """That of its rows, once there are any."""
-    latest: int = _NEVER
-    now: int = _NEVER
+    latest: int = NEVER
+    now: int = NEVER
     """The latest time that the user has vouched for."""
-    seen: dict[int, list[int]] = field(default_factory=dict)
-    """Checksums of the latest rows, by their time."""
+    times: Ints = field(default_factory=lambda: np.full(_REMEMBERED, NEVER))
+    """Of the latest rows, in a ring, as are their checksums."""
+    checksums: np.ndarray = field(default_factory=lambda: np.zeros(_REMEMBERED, np.uint32))
+    count: int = 0
+    """The timed rows that it has let through."""
     held: Arrival | None = None
     """A row from far ahead. The next one tells whether it ends an outage or is wrongly stamped."""
-    before_leap: int = _NEVER
+    before_leap: int = NEVER
     credit: int = 0
     """The rows since time last leapt ahead, less the late ones in a row that contradict it."""
-    previous: int = _NEVER
+    previous: int = NEVER
     """The time of the row before the latest."""
-    last_late: int = _NEVER
+    last_late: int = NEVER
 
     def admit(self, arrival: Arrival) -> list[Arrival]:
         """Return the rows to score, in order."""
-        arrival = self._on_one_clock(arrival)
+        arrival = self.on_one_clock(arrival)
         if (times := arrival.instants) is None:
             return [arrival]
-        begins = not self.seen
+        begins = not self.count
         steps = times[1:] - times[:-1]
         carries_on = begins or 0 < int(times[0]) - self.latest <= self.spacing.silence
         is_even = not len(steps) or 0 < steps.min() <= steps.max() <= self.spacing.silence
         if carries_on and is_even and not self.held:
-            for place in range(max(0, len(times) - _REMEMBERED), len(times)):
-                self._remember(int(times[place]), _checksum(arrival.rows, place))
+            newest = slice(-_REMEMBERED, None)
+            self._remember(times[newest].tolist(), _checksums(arrival.rows[newest]))
             self.credit += len(times)
             return [arrival]
         return list(self._sifted(arrival, times))
@@ -92,15 +95,15 @@ class Feed:
         if not (held := self.held) or held.instants is None:
             return []
         self.held, self.before_leap, self.credit = None, self.latest, 1
-        self._remember(int(held.instants[0]), _checksum(held.rows, 0))
+        self._remember(held.instants.tolist(), _checksums(held.rows))
         return [held]
 
     def _sifted(self, arrival: Arrival, times: Ints) -> Iterator[Arrival]:
         kept: list[int] = []
-        for place, time in enumerate(times.tolist()):
-            checksum = _checksum(arrival.rows, place)
+        each = zip(times.tolist(), _checksums(arrival.rows), strict=True)
+        for place, (time, checksum) in enumerate(each):
             if (held := self.held) and held.instants is not None:
-                if time == held.instants[0] and checksum == _checksum(held.rows, 0):
+                if time == held.instants[0] and checksum == _checksums(held.rows)[0]:
                     self.skipped["repeated"] += 1
                     continue
                 if time >= held.instants[0]:
@@ -109,15 +112,17 @@ class Feed:
                     kept = []
                 elif time > self.latest:
                     self.held, self.skipped["future"] = None, self.skipped["future"] + 1
-            if checksum in self.seen.get(time, ()):
+            if checksum in self.checksums[self.times == time]:
                 self.skipped["repeated"] += 1
             elif time < self.latest and not self._goes_back_to(time):
                 self.skipped["late"] += 1
-            elif self.seen and time - self.latest > self.spacing.silence and not self._is_due(time):
+            elif (
+                self.count and time - self.latest > self.spacing.silence and not self._is_due(time)
+            ):
                 self.held = arrival[place : place + 1]
             else:
                 kept.append(place)
-                self._remember(time, checksum)
+                self._remember([time], [checksum])
                 self.credit += 1
         if kept:
             yield arrival[np.array(kept)]
@@ -126,28 +131,29 @@ class Feed:
         """Tell whether it is the clock that was ahead, and not the row that is late."""
         assert self.clock is not None
         hour, step = 3600 * self.clock.ticks * (self.clock.unit == "date"), self.spacing.step
-        if time in self.seen:  # Summer time has ended, if the last hour comes again.
+        if time in self.times:  # Summer time has ended, if the last hour comes again.
             return abs(time + hour - self.latest - step) < step / 2
         is_stray, self.last_late = self.previous < self.last_late < time, time
         if is_stray:  # Two rows in order have come between the latest and the one before it.
-            self.last_late = _NEVER
+            self.last_late = NEVER
             return True
         self.credit -= time > self.before_leap
         if self.credit < 0:
-            self.credit, self.before_leap = 1 << 40, _NEVER
+            self.credit, self.before_leap = 1 << 40, NEVER
             return True
         return False
 
     def _is_due(self, time: int) -> bool:
         return time - self.spacing.silence <= self.now
 
-    def _remember(self, time: int, checksum: int) -> None:
-        self.previous, self.latest = self.latest, time
-        self.seen[time] = [*self.seen.pop(time, [])[-_REMEMBERED // 16 :], checksum]
-        if len(self.seen) > _REMEMBERED:
-            del self.seen[next(iter(self.seen))]
+    def _remember(self, times: list[int], checksums: list[int]) -> None:
+        *_, self.previous, self.latest = self.latest, *times[-2:]
+        places = np.arange(self.count, self.count + len(times)) % _REMEMBERED
+        self.times[places], self.checksums[places] = times, checksums
+        self.count += len(times)
 
-    def _on_one_clock(self, arrival: Arrival) -> Arrival:
+    def on_one_clock(self, arrival: Arrival) -> Arrival:
+        """Return rows on the clock of the earlier ones."""
         given, trained = arrival.rows.clock, self.spacing.clock
         if given == self.clock:
             return arrival
@@ -167,8 +173,8 @@ class Feed:
         )
 
 
-def _checksum(rows: Rows, place: int) -> int:
-    return crc32(rows.values[place].tobytes())
+def _checksums(rows: Rows) -> list[int]:
+    return list(map(crc32, np.ascontiguousarray(rows.values)))
 
 
 def _described(clock: Clock) -> str:

@@ -62,8 +62,7 @@ class Monitor:
         with self._lock:
             feed, tracker = self._feed, self._tracker
             label, time, instant = self._moment(now, "check")
-            if not (feed.seen or self._labels.older):  # Without any row yet, the wait starts now.
-                self._labels.older = [label]
+            self._labels.await_from(label)
             self._take(feed.vouch(instant))
             if incident := tracker.check(time):
                 incident.raised, incident.labels[_CHECKED] = _CHECKED, label
@@ -118,7 +117,7 @@ class Monitor:
     @property
     def latest(self) -> Any:
         """The time of the latest row, or None where rows have no times."""
-        return self._labels.newest[-1] if self._feed.seen else None
+        return self._labels.newest[-1] if self._feed.count else None
 
     @property
     def layout(self) -> Layout:
@@ -143,6 +142,7 @@ class Monitor:
         self._take([*self._admitted(self._read(history)), *self._feed.release()])
         self._untold = self._tracker.begin_afresh()
         self._alarms = dict(enumerate(self._untold))
+        self._labels.shorten()
         self._feed.skipped = dict.fromkeys(self._feed.skipped, 0)
 
     def _take(self, arrivals: list[Arrival]) -> None:
@@ -190,7 +190,7 @@ class Monitor:
                 raise ValueError(f"{verb} got {moment!r}, but the monitor's rows have no times.")
             row = self._labels.row_of(int(moment))
             return moment, row, row
-        offset = latest - feed.latest if latest is not None and feed.seen else 0
+        offset = latest - feed.latest if latest is not None and feed.count else 0
         label, instant = read_moment(
             moment, clock, self._fitted.layout, self._labels.newest, offset
         )

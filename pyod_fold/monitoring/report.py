@@ -61,7 +61,13 @@ class Report:
     @classmethod
     def _of(cls, table: Table, fitted: Fitted, outputs: Sequence[Output]) -> Self:
         parts = np.hstack([output.parts[0] for output in outputs])
-        bands = ([part[0].T.numpy() for part in (o.expected, o.low, o.high)] for o in outputs)
+        bands = (
+            [
+                model.intake.expectation.in_user_units(part[0])
+                for part in (o.expected, o.low, o.high)
+            ]
+            for model, o in zip(fitted.models, outputs, strict=True)
+        )
         scores = outputs[0].scores[0]
         if len(outputs) > 1:
             each = zip(outputs, fitted.thresholds, strict=True)

@@ -17,8 +17,10 @@ from .containers import (
     has_named_columns,
     is_dict_of_columns,
     is_record,
+    is_records,
 )
 from .layout import Layout
+from .live import Reading
 from .long_tables import refuse_several_series
 from .recognition import is_clock
 from .time_columns import find_clock
@@ -45,7 +47,7 @@ def split(data: Any, id_column: Any, time_column: Any) -> dict[Hashable, Any]:
     if is_dict_of_series(data, time_column):
         return dict(data)
     if has_named_columns(data):
-        return _by_column(as_frame(data), Layout.declared(time_column))
+        return dict(_wide(as_frame(data), Layout.declared(time_column)).items())
     if isinstance(data, pd.Series):
         return dict(zip(_distinct(data.index), data, strict=True))
     return dict(enumerate(data))
@@ -60,10 +62,14 @@ def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]
         is_row = any(isinstance(each, str | datetime) for each in data.values())
         if not (is_row or data.keys() & columns.as_spelt(list(data), ids + clock)):
             return dict(data)
-    data = from_records([data]) if is_record(data) else data
+    data = [data] if is_record(data) else data
+    data = from_records(data) if is_records(data) else data
     if not ids or hasattr(data, "ngroups"):
         is_named = clock and set(clock) <= set(getattr(data, "columns", ()))
-        return split(data, None, clock if is_named else None)
+        time_column = clock if is_named else None
+        if not (isinstance(data, pd.DataFrame) and len(data) == 1):
+            return split(data, None, time_column)
+        return _readings(_wide(data, Layout.declared(time_column)))
     frame, names = _with_ids(data, ids)
     is_numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
     if frame.duplicated(names).any() or not (is_numbered or frame.index.dtype.kind == "M"):
@@ -141,7 +147,19 @@ def _with_ids(data: Any, id_column: Any) -> tuple[pd.DataFrame, list[Hashable]]:
     return frame, names
 
 
-def _by_column(frame: pd.DataFrame, layout: Layout) -> dict[Hashable, pd.Series]:
+def _readings(row: pd.DataFrame) -> dict[Hashable, Any]:
+    """Split one row of a wide table. A Series for each column would cost more than judging it."""
+    index = row.index
+    is_numbered = index.dtype.kind in "iu" and index.name is None
+    if not (is_numbered or isinstance(index, pd.DatetimeIndex) or index.name):
+        return dict(row.items())
+    stamp = {} if is_numbered else {index.name or ROW_LABEL: index[0]}
+    values = zip(row.columns, row.to_numpy()[0].tolist(), strict=True)
+    return {name: Reading(value, stamp) for name, value in values}
+
+
+def _wide(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Return a column for each series, by the clock."""
     frame = (
         frame.set_axis(_distinct(frame.columns), axis=1) if frame.columns.has_duplicates else frame
     )
@@ -151,7 +169,7 @@ def _by_column(frame: pd.DataFrame, layout: Layout) -> dict[Hashable, pd.Series]
         times, timed = read_clock(source.columns, layout)
         refuse_several_series(frame, source, timed, instants(times.ticks, times.labels))
         frame = frame.drop(columns=source.not_channels).set_index(source.columns)
-    return dict(frame.items())
+    return frame
 
 
 def _distinct(names: pd.Index) -> list[Hashable]:

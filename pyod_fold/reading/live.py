@@ -1,7 +1,8 @@
 """Rows for a stream: numbers, records by name, or anything that `read` takes as one series."""
 
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from numbers import Real
@@ -27,6 +28,15 @@ from .layout import Layout
 from .table import Table, checked, read_one
 
 
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One row of a lone channel, whatever that is called."""
+
+    value: Any
+    stamp: dict[Hashable, Any]
+    """The rest of its record."""
+
+
 def read_live(data: Any, layout: Layout, latest: int | None = None) -> Table | None:
     """Read one row or many, or return None if there are none.
 
@@ -36,6 +46,8 @@ def read_live(data: Any, layout: Layout, latest: int | None = None) -> Table | N
         return data
     if hasattr(type(data), "static_covariates") and len(data):
         return read_one(data, layout, after=latest or 0)  # A DataFrame would lose some of it.
+    if isinstance(data, Reading):
+        data = data.stamp | {layout.names[0]: data.value}
     channels = len(layout.names)
     if isinstance(data, pd.Series) and (channels > 1 or _names_a_channel(data, layout)):
         data = [data] if layout.named else data.to_numpy()

@@ -35,7 +35,6 @@ ATTRIBUTES = {
     "components": "_names",
     "in_pipeline": "_in_pipeline",
     "fleet_detector": "_detector",
-    "monitors": "_monitors",
     "fleet_id_column": "_id_column",
     "join_after": "_join_after",
     "fleet_learns": "_learn",
@@ -65,7 +64,7 @@ RECORDS = {
     "block": _record(
         ".data.block:Block",
         "first_rows lengths values missing breaks evidence times clock inputs covariates "
-        "is_known_by_inputs is_apart",
+        "is_known_by_inputs is_apart owners",
     ),
     "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence loses_rows"),
     "scaler": _record(".data.scaler:Scaler", "location scale constant largest moved"),
@@ -219,8 +218,10 @@ RECORDS = {
     ),
     "watch": _record(
         ".alarms.watch:Watch",
-        "state threshold scanner expectation judging learner waiting unsettled moved lookback",
+        "reader threshold scanner expectation judging learner waiting unsettled moved lookback",
     ),
+    "reader": _record(".alarms.readers:OwnReader", "state ahead"),
+    "sight": _record(".alarms.readers:Sight", "causal risk unexplained output"),
     "tracker": _record(".alarms.tracker:Tracker", "watches incidents pace mutes seen begun"),
     "fitted": _record(
         "pyod_fold.monitoring.fitted:Fitted", "models thresholds archives layout verbose"
@@ -228,11 +229,12 @@ RECORDS = {
     "arrival": _record("pyod_fold.monitoring.feed:Arrival", "rows labels instants"),
     "feed": _record(
         "pyod_fold.monitoring.feed:Feed",
-        "spacing skipped clock latest now seen held before_leap credit previous last_late",
+        "spacing skipped clock latest now times checksums count held before_leap credit previous "
+        "last_late",
     ),
     "fleet_alarm": _record(
         "pyod_fold.fleets.alarm:FleetAlarm",
         "id series start end raised_at peak severity channels kind actual expected outcome summary",
     ),
-    "row_labels": _record("pyod_fold.monitoring.labels:Labels", "room older newest first_row"),
+    "row_labels": _record("pyod_fold.monitoring.labels:Labels", "room pieces stop"),
 }

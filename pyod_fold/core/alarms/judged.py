@@ -1,11 +1,13 @@
 """Rows that the expectation has judged, and how far each source holds them against a channel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
 
+from ..data.batch import Batch
 from ..data.rows import Floats, Ints, Mask, Rows
 from ..expectation.evidence import Evidence
 
@@ -42,12 +44,27 @@ class Judged:
     def times(self) -> Ints:
         """The rows' ticks, or else their numbers."""
         times = self.rows.times
-        return np.arange(self.first_row, self.first_row + len(self)) if times is None else times
+        return np.arange(self.first_row, self.stop) if times is None else times
+
+    @property
+    def stop(self) -> int:
+        """The number of the row after the last."""
+        return self.first_row + len(self)
+
+    def batch(self, device: torch.device, ends: bool) -> Batch:
+        """Return the engine's input."""
+        evidence = torch.from_numpy(self.evidence[None]).to(device)
+        return replace(Batch.of([self.rows], device, ends), evidence=evidence)
 
     def between(self, first: int, stop: int) -> Self:
         """Return the rows with these numbers."""
         own = slice(first - self.first_row, stop - self.first_row)
         return type(self)(first, self.rows[own], self.evidence[..., own], self.off_pace[own])
+
+    def copy(self) -> Self:
+        """Return the rows without the arrays that they were cut from."""
+        rows, evidence = self.rows.following(None), self.evidence.copy()
+        return type(self)(self.first_row, rows, evidence, self.off_pace.copy())
 
     def plain_severity(self, gain: float) -> Floats:
         """Return that of plain faults. Doubtful ones keep an episode going, but begin none."""

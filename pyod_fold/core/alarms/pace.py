@@ -48,7 +48,9 @@ class Pace:
         before = int(times[0]) if self.latest is None or not first_row else self.latest
         self.latest, was_silent, self.is_silent = int(times[-1]), self.is_silent, False
         is_on_time = (
-            len(rows) == 1 and not self._differs(self.latest - before) and self.spacing.is_even
+            len(rows) == 1
+            and not differs(self.latest - before, self.spacing.step)
+            and self.spacing.is_even
         )
         if not self.spacing.applies_to(rows.clock) or (
             is_on_time and not (was_silent or self.change)
@@ -93,30 +95,24 @@ class Pace:
                 latest = max(latest, mute.end)
         return time - latest > self.patience
 
-    def _differs(self, steps: Floats | int) -> Any:
-        step = self.spacing.step
-        return (steps > _OTHER * step) | ((steps > 0) & (_OTHER * steps < step))
-
     def _follow_rate(
         self, steps: Floats, first_row: int, unit: int, off_pace: Mask
     ) -> list[Episode]:
-        is_other = self._differs(steps) & np.bool_(self.spacing.is_even)
+        is_other = differs(steps, self.spacing.step) & np.bool_(self.spacing.is_even)
         if not (self.change or is_other.any()):
             self.run = 0
             return []
         news = []
-        for place, (step, differs) in enumerate(
-            zip(steps.tolist(), is_other.tolist(), strict=True)
-        ):
+        for place, (step, is_odd) in enumerate(zip(steps.tolist(), is_other.tolist(), strict=True)):
             row, agrees = (
                 first_row + place,
                 self.last_step / _ALIKE < step < self.last_step * _ALIKE,
             )
             if self.change:
-                self.run = 0 if differs else self.run + 1
+                self.run = 0 if is_odd else self.run + 1
                 self.change = replace(self.change, last=row - self.run)
             else:
-                self.run = differs * (1 + self.run * agrees)
+                self.run = is_odd * (1 + self.run * agrees)
             if self.run == _ROWS:
                 news.append(self._flipped(row, step, unit))
             self.last_step, off_pace[place] = step, self.change is not None
@@ -134,6 +130,11 @@ class Pace:
             episode, channel=EVERY_CHANNEL - 1, actual=step / unit, expected=trained / unit
         )
         return self.change
+
+
+def differs(elapsed: Any, step: Any) -> Any:
+    """Tell whether the ticks that have elapsed are clearly more or fewer than a trained step."""
+    return (elapsed > _OTHER * step) | ((elapsed > 0) & (_OTHER * elapsed < step))
 
 
 def _ended(episode: Episode, row: int) -> Episode:

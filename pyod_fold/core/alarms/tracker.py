@@ -59,7 +59,7 @@ class Tracker:
     @classmethod
     def over(cls, watches: list[Watch], rules: np.ndarray) -> Self:
         """Stand before the first row, with watches that do."""
-        models = [watch.state.model for watch in watches]
+        models = [watch.model for watch in watches]
         window, lookahead = max(m.window for m in models), max(m.lookahead for m in models)
         spacing, rows = models[0].intake.spacing, int(rules["min_rows"].min())
         patience = max(spacing.silence, rows * spacing.step if rows else 0)
@@ -83,9 +83,15 @@ class Tracker:
     def learn_from_now(self, archives: Sequence[Archive | None]) -> None:
         """Add the rows to come to those that each model has learnt from."""
         for watch, archive in zip(self.watches, archives, strict=True):
-            if archive and watch.state.model.flagging:
+            if archive and watch.model.flagging:
                 watch.learner = Learner(archive, self.seen)
                 watch.learner.schedule()
+
+    def stagger_learning(self, turn: int) -> None:
+        """Put off the next learning by `turn` looks, counting round to at most twice the wait."""
+        for watch in self.watches:
+            if learner := watch.learner:
+                learner.due += turn * watch.model.interval % (learner.due - learner.next_row)
 
     def advance(self, series: Sequence[Rows], ends: bool = False) -> Iterator[Progress]:
         """Take in the next rows, as each watch reads them, a chunk at a time."""
@@ -143,16 +149,15 @@ class Tracker:
             if look:
                 self._settle(touched, watch, look)
                 self.incidents.forget(self.seen)
-        return Progress(changed, touched, [look and look.output for look in looks])
+        return Progress(changed, touched, [look and look.sight.output for look in looks])
 
     def _settle(self, incidents: list[Incident], watch: Watch, look: Look) -> None:
         """Give alarms the peak of their rows' final scores."""
         for incident in incidents:
             if incident.id is None or incident.source not in (Source.PLAIN, Source.CAUSAL):
                 continue
-            first, last = incident.earliest, incident.latest
-            own = look.output.scores[
-                0, max(first - look.first_row, 0) : max(last + 1 - look.first_row, 0)
-            ]
-            if len(own) and incident.blamed[0].channel in watch.scanner.channels:
-                incident.settled = max(incident.settled, float(own.max()) / watch.threshold)
+            first, last = incident.earliest - look.first_row, incident.latest - look.first_row
+            own = look.sight.risk[:, max(first, 0) : max(last + 1, 0)]
+            if own.size and incident.blamed[0].channel in watch.scanner.channels:
+                peak = float(np.linalg.norm(own, axis=0).max())
+                incident.settled = max(incident.settled, peak / watch.threshold)

@@ -1,27 +1,22 @@
 """One model's watch over a series: each reading as it arrives, and windows every few rows."""
 
-from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 
 from .. import engine, scoring
 from ..ambient import plain_torch
-from ..data.batch import Batch
 from ..data.rows import Floats, Ints, Mask, Rows
 from ..expectation.evidence import JUST_OVER, Evidence, Kind
 from ..expectation.excuses import MODEST
 from ..expectation.model import Arrived, Expectation, ExpectationState
 from ..foresight import Lookback
 from ..model import Model
-from ..output import Output
 from .judged import Judged
 from .learning import Learner
 from .muting import Mute, muted
+from .readers import OwnReader, Reader, Sight
 from .records import Episode, Mark, Source
 from .scanner import Scanner
 
@@ -34,15 +29,15 @@ class Look(NamedTuple):
 
     news: list[Episode]
     first_row: int
-    output: Output
-    """The final rows from that one on."""
+    """The first of those that became final."""
+    sight: Sight
 
 
 @dataclass
 class Watch:
     """It changes as rows arrive, and leaves its model as it is."""
 
-    state: engine.State
+    reader: Reader
     threshold: float
     scanner: Scanner
     expectation: Expectation
@@ -57,17 +52,35 @@ class Watch:
     lookback: Lookback | None = None
 
     def __post_init__(self) -> None:
-        self._head_start: tuple[int, Iterator[Any]] | None = None  # On the next look. Never saved.
+        self.prejudged: np.ndarray | None = None
+        """The evidence on the rows that it is about to be given, if they were judged in a fleet."""
 
     @classmethod
     def start(cls, model: Model, threshold: float, scanner: Scanner) -> Self:
         """Stand before the first row."""
-        state, expectation = engine.State.start(model, is_causal=True), model.intake.expectation
-        return cls(state, max(threshold, 1e-12), scanner, expectation, expectation.start(1))
+        reader = OwnReader(engine.State.start(model, is_causal=True))
+        expectation = model.intake.expectation
+        return cls(reader, max(threshold, 1e-12), scanner, expectation, expectation.start(1))
+
+    @property
+    def model(self) -> Model:
+        """As it was fitted. Its expectation may have a successor."""
+        return self.reader.model
+
+    @property
+    def delay(self) -> int:
+        """The rows from the last that a look reads to the one on which it is done."""
+        return min(_STAGES, self.model.interval) - 1
+
+    @property
+    def gain(self) -> float:
+        """What turns a plain fault's severity into one over the threshold in use."""
+        flagging = self.model.flagging
+        return flagging.threshold / self.threshold if flagging else 0.0
 
     def room(self, row: int) -> int:
         """Return how many rows may be taken in at once, as a look may change the expectation."""
-        model, delay = self.state.model, self._delay
+        model, delay = self.model, self.delay
         stop = row + (1 if self.scanner.pardoned.any() else model.chunk)
         stop = max(min(stop, self.learner.due), row + 1) if self.learner else stop
         return -(-(stop - delay) // model.interval) * model.interval + delay - row
@@ -76,16 +89,16 @@ class Watch:
         self, rows: Rows, first_row: int, steps: Ints, off_pace: Mask, mutes: list[Mute]
     ) -> list[Episode]:
         """Judge new rows by the expectation, and return the news."""
-        model, scanner = self.state.model, self.scanner
+        model, scanner = self.model, self.scanner
         rows, self.lookback = model.foreseen(rows, self.lookback)
         evidence = self._evidence(rows, steps)
         self.waiting.append(judged := Judged(first_row, rows, evidence, off_pace))
         news, plain = [], evidence[Evidence.PLAIN]
         is_usual = scanner.is_background(Source.PLAIN, plain, evidence[Evidence.FIRM], first_row)
-        is_faulty = np.count_nonzero(self._gain * evidence[Evidence.SEVERITY] > 1)
+        is_faulty = np.count_nonzero(self.gain * evidence[Evidence.SEVERITY] > 1)
         if is_faulty or scanner.is_open(Source.PLAIN):
             severity, is_stuck = (
-                judged.plain_severity(self._gain),
+                judged.plain_severity(self.gain),
                 evidence[Evidence.KIND] == Kind.STUCK,
             )
             # At another rate, only these can be told from what the rate itself does.
@@ -99,33 +112,36 @@ class Watch:
             self.learner.note(news, scanner.first_channel)
         return news
 
+    def next_news(self, seen: int) -> int:
+        """Return the number of rows from which there may be news, even if they all look normal."""
+        if self.scanner.is_open(Source.PLAIN) or self.scanner.is_open(Source.SILENCE):
+            return seen + 1
+        if self.scanner.is_open(Source.CAUSAL) or self.scanner.is_open(Source.HINDSIGHT):
+            return self.reader.read + self.model.interval + self.delay
+        return seen + self.room(seen)
+
     def look(self, seen: int, mutes: list[Mute], ends: bool) -> Look | None:
         """Let windows read the rows that they are due to, of the `seen` so far."""
-        is_due = ends or seen >= self.state.seen[0] + self.state.model.interval
+        is_due = ends or seen >= self.reader.read + self.model.interval
         return self._look(seen, mutes, ends) if is_due else None
 
     @plain_torch()
     def _look(self, seen: int, mutes: list[Mute], ends: bool) -> Look | None:
-        model, before = self.state.model, int(self.state.seen[0])
-        if not ends and seen < before + model.interval + self._delay:
-            self._head_start = self._head_start or self._stages(before + model.interval, ends)
-            deque(islice(self._head_start[1], len(model.terms) // (self._delay + 1)), 0)
+        model, before, waiting = self.model, self.reader.read, Judged.join(self.waiting)
+        if not ends and seen < before + model.interval + self.delay:
+            self.waiting, due = [waiting], waiting.between(before, before + model.interval)
+            self.reader.prepare(self._unmoved(due), len(model.terms) // (self.delay + 1))
             return None
-        stop = seen if ends else (seen - self._delay) // model.interval * model.interval
-        begun, self._head_start = self._head_start, None
-        stages = begun if begun and begun[0] == stop and not ends else self._stages(stop, ends)
-        *_, (self.state, output, causal) = stages[1]
-        waiting, output = Judged.join(self.waiting), output.series(0)
-        judged, self.waiting = waiting.between(before, stop), [waiting.between(stop, seen)]
+        stop = seen if ends else (seen - self.delay) // model.interval * model.interval
+        judged, self.waiting = waiting.between(before, stop), [waiting.between(stop, seen).copy()]
+        sight = self.reader.look(self._unmoved(judged), ends)
 
         unsettled = Judged.join([self.unsettled, judged] if self.unsettled else [judged])
-        final = unsettled.between(unsettled.first_row, unsettled.first_row + len(output))
-        self.unsettled = unsettled.between(final.first_row + len(output), stop)
+        final = unsettled.between(unsettled.first_row, unsettled.first_row + sight.risk.shape[1])
+        self.unsettled = unsettled.between(final.stop, stop).copy()
         looks = np.arange(before, seen + 1, model.interval)[1:]
-        news = self._dated(
-            self._scan_causal(judged, causal[0].cpu().numpy(), mutes), looks, looks, seen
-        )
-        if len(found := self._scan_hindsight(final, output, mutes)):
+        news = self._dated(self._scan_causal(judged, sight.causal, mutes), looks, looks, seen)
+        if len(found := self._scan_hindsight(final, sight, mutes)):
             news += self._dated(found, looks, model.final_rows(looks), seen)
 
         for channel, change in self.scanner.accepted_changes().items():
@@ -134,55 +150,42 @@ class Watch:
                 self.moved = sorted({*self.moved, channel})
         if self.learner:
             self._learn(self.learner, waiting.between(self.learner.next_row, seen), news, mutes)
-        return Look(news, final.first_row, output)
-
-    @property
-    def _delay(self) -> int:
-        """The rows from the last that a look reads to the one on which it is done."""
-        return min(_STAGES, self.state.model.interval) - 1
-
-    @property
-    def _gain(self) -> float:
-        """What turns a plain fault's severity into one over the threshold in use."""
-        flagging = self.state.model.flagging
-        return flagging.threshold / self.threshold if flagging else 0.0
+        return Look(news, final.first_row, sight)
 
     def _evidence(self, rows: Rows, steps: Ints) -> np.ndarray:
-        adaptation = self.state.model.intake.adaptation
-        return self.expectation.judge(self.judging.series(0), Arrived.of(rows, steps), adaptation)
+        if (known := self.prejudged) is None:
+            arrived, adaptation = Arrived.of(rows, steps), self.model.intake.adaptation
+            return self.expectation.judge(self.judging.series(0), arrived, adaptation)
+        self.prejudged = known[..., len(rows) :] if known.shape[-1] > len(rows) else None
+        return np.ascontiguousarray(known[..., : len(rows)])
 
-    def _stages(self, stop: int, ends: bool) -> tuple[int, Iterator[Any]]:
-        device, waiting = self.state.model.device, Judged.join(self.waiting)
-        self.waiting, judged = [waiting], waiting.between(waiting.first_row, stop)
-        evidence = torch.from_numpy(judged.evidence[None]).to(device)
-        values, moved = judged.rows.values.copy(), self.moved
+    def _unmoved(self, judged: Judged) -> Judged:
+        if not (moved := self.moved):
+            return judged
+        values = judged.rows.values.copy()
         values[:, moved] -= (judged.evidence[Evidence.OFFSET] * self.expectation.scale).T[:, moved]
-        rows = replace(judged.rows, values=values)
-        batch = replace(Batch.of([rows], device, ends), evidence=evidence)
-        return stop, engine.stages(self.state, batch)
+        return replace(judged, rows=replace(judged.rows, values=values))
 
     def _dated(self, found: np.ndarray, looks: Ints, covered: Ints, seen: int) -> list[Episode]:
         """Date news by the first look that `covered` its row, as it is if rows come one by one."""
-        rows = np.minimum(np.append(looks + self._delay, seen), seen) - 1
+        rows = np.minimum(np.append(looks + self.delay, seen), seen) - 1
         found["known"] = rows[covered.searchsorted(found["known"], "right")]
         return Episode.of(found)
 
     def _scan_causal(self, judged: Judged, causal: Floats, mutes: list[Mute]) -> np.ndarray:
         risk, as_trained = np.split(causal / self.threshold, 2)
-        flagging, joined = self.state.model.flagging, risk
+        flagging, joined = self.model.flagging, risk
         if flagging and ((plain := judged.evidence[Evidence.SEVERITY]) > 1).any():
-            is_supported = (plain > 1) & (risk > flagging.support * self._gain)
-            joined = np.hypot(risk, self._gain * plain * is_supported)
-        severity = judged.window_severity(joined, risk, self._gain)
+            is_supported = (plain > 1) & (risk > flagging.support * self.gain)
+            joined = np.hypot(risk, self.gain * plain * is_supported)
+        severity = judged.window_severity(joined, risk, self.gain)
         marks = self._background(Source.CAUSAL, risk, severity, judged.first_row)
         marks = marks + (as_trained > _LINGERING) * Mark.ADAPTED
         return self.scanner.scan(Source.CAUSAL, judged, severity, mutes, marks)
 
-    def _scan_hindsight(self, final: Judged, output: Output, mutes: list[Mute]) -> np.ndarray:
-        risk, unexplained = (
-            each[0].numpy() / self.threshold for each in (output.risk, output.unexplained)
-        )
-        severity = final.window_severity(risk, unexplained, self._gain)
+    def _scan_hindsight(self, final: Judged, sight: Sight, mutes: list[Mute]) -> np.ndarray:
+        risk, unexplained = sight.risk / self.threshold, sight.unexplained / self.threshold
+        severity = final.window_severity(risk, unexplained, self.gain)
         marks = self._background(Source.HINDSIGHT, unexplained, severity, final.first_row)
         return self.scanner.scan(Source.HINDSIGHT, final, severity, mutes, marks)
 
@@ -193,7 +196,7 @@ class Watch:
     def _learn(
         self, learner: Learner, judged: Judged, news: list[Episode], mutes: list[Mute]
     ) -> None:
-        model, scanner = self.state.model, self.scanner
+        model, scanner = self.model, self.scanner
         if learner.follows_on is None:
             learner.follows_on = scoring.follows_on(model, learner.archive.series[-1], judged.rows)
         learner.take(judged, muted(mutes, judged.times, scanner.channels) | judged.off_pace)

@@ -43,6 +43,8 @@ class Block:
     """Whether `values` hold a backbone's rounding, which differs from batch to batch."""
     is_apart: bool = False
     """Whether each channel is a series of its own."""
+    owners: Ints | None = None
+    """Where each series has a model of its own, that model's place in their stack."""
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:

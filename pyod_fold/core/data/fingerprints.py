@@ -31,14 +31,14 @@ class RollingHash(NamedTuple):
         return cls(sums.reshape(series, -1, length + 1), powers)
 
     def windows(self, starts: Ints, length: int) -> Hashes:
-        """Return (series, parts, windows) fingerprints. They depend on the part, not the place."""
-        sums = self.prefix_sums
-        hashes = (sums.take(starts + length, 2) - sums.take(starts, 2)) * self.inverse_powers[
-            starts
-        ]
-        if (parts := sums.shape[1]) > 1:
-            hashes += _BASE * np.arange(parts, dtype=np.uint64)[:, None]
-        return hashes
+        """Return (series, parts, windows) fingerprints, which do not depend on the place."""
+        sums = self.prefix_sums.take(starts + length, 2) - self.prefix_sums.take(starts, 2)
+        return sums * self.inverse_powers[starts]
+
+
+def salt(owners: Ints) -> Hashes:
+    """Return what to add to the fingerprints of series that share a table, to keep them apart."""
+    return _BASE * owners.astype(np.uint64)
 
 
 @compiled

@@ -78,7 +78,8 @@ class Spacing:
         shape = elapsed.shape
         pauses = Pauses(np.ones(shape, np.int64), np.zeros(shape, bool), np.zeros(shape, bool))
         if self.applies_to(clock):
-            limits = self.step, self.outage, self.silence
+            limits = np.empty((len(elapsed), 3))  # Series with a model each have their own.
+            limits[:] = np.transpose([self.step, self.outage, self.silence])
             _judge_pauses(elapsed, times, _hour(clock), limits, self.is_even, *pauses)
         pauses.steps[:, 0] *= ~begins
         return pauses
@@ -122,14 +123,14 @@ def _judge_pauses(
     elapsed: Floats,
     times: Ints,
     hour: int,
-    limits: tuple[float, float, float],
+    limits: Floats,
     is_even: bool,
     steps: Ints,
     breaks: Mask,
     silences: Mask,
 ) -> None:
-    step, outage, silence = limits
     for place, pause in np.ndenumerate(elapsed):
+        step, outage, silence = limits[place[0], 0], limits[place[0], 1], limits[place[0], 2]
         if step <= hour and abs(pause - step - hour) < step / 2:
             pause -= hour * _is_sunday_night(int(times[place]), hour)
         breaks[place], silences[place] = pause > outage, pause > silence

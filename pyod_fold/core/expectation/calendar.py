@@ -1,5 +1,7 @@
 """Daily, weekly, monthly and yearly patterns, in local time."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -45,8 +47,9 @@ class Calendar:
     """The channels that have a season."""
     growth: Floats
     """By what share each channel's seasons grow over the length of the training data."""
-    middle: float
-    span: float
+    middle: Any
+    """Of the training times, as is the span: a number, or (channels, 1) if those differ."""
+    span: Any
 
     @classmethod
     def fit(
@@ -109,6 +112,43 @@ class Calendar:
         """Growth is carried on for as long again as it was seen."""
         age = np.minimum(np.maximum((seconds - self.middle) / self.span, -1.5), 1.5)
         return np.maximum(1 + self.growth[:, None] * age, 0)
+
+
+@dataclass(frozen=True)
+class Calendars:
+    """Those of lone channels that lie side by side, each with one row at a time of its own."""
+
+    groups: list[tuple[Ints, Calendar]]
+    follows: Mask
+
+    @classmethod
+    def of(cls, calendars: Sequence[Any]) -> Self:
+        """Join those that have the same seasons."""
+        alike = defaultdict(list)
+        for channel, each in enumerate(calendars):
+            if each:
+                names = tuple(season.name for season in each.seasons)
+                alike[each.clock, each.daily_slots, names].append(channel)
+        groups = [(np.array(own), _joined([calendars[n] for n in own])) for own in alike.values()]
+        return cls(groups, np.array([each is not None for each in calendars]))
+
+    def at(self, times: Ints, clock: Clock) -> Floats:
+        """Return (channels, 1), for one time in each channel."""
+        profile = np.zeros((len(times), 1))
+        for channels, calendar in self.groups:
+            distinct, places = np.unique(times[channels], return_inverse=True)
+            profile[channels, 0] = calendar.at(distinct, clock)[np.arange(len(places)), places]
+        return profile
+
+
+def _joined(parts: list[Calendar]) -> Calendar:
+    seasons = [
+        Season(own[0].name, np.concatenate([season.means for season in own]))
+        for own in zip(*(each.seasons for each in parts), strict=True)
+    ]
+    growth, middle, span = np.array([(*each.growth, each.middle, each.span) for each in parts]).T
+    clock, slots, follows = parts[0].clock, parts[0].daily_slots, np.ones(len(parts), dtype=bool)
+    return Calendar(clock, slots, seasons, follows, growth, middle[:, None], span[:, None])
 
 
 def local_seconds(times: Ints, clock: Clock) -> Floats:

@@ -50,9 +50,8 @@ def fit_expectation(
 
     calendar, rival_noise = None, np.full(len(values), np.inf)
     if clock.unit == "date" and all(rows.clock.counts_like(clock) for rows in series):
-        calendar, given[Given.PROFILE] = Calendar.fit(
-            moving, np.concatenate(times), clock, longer.calendar if longer else None
-        )
+        known = longer.calendar if longer and isinstance(longer.calendar, Calendar) else None
+        calendar, given[Given.PROFILE] = Calendar.fit(moving, np.concatenate(times), clock, known)
         left = (moving - given[Given.PROFILE])[calendar.follows]
         level_free = detrended(left, np.cumsum(steps, dtype=float), 1)
         rival_noise[calendar.follows] = robust.spread(level_free)

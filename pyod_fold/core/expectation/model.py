@@ -16,7 +16,7 @@ from ..kernels import compiled
 from . import excuses, robust
 from .arbitration import OUTSIDE_STATE
 from .bands import widened
-from .calendar import Calendar
+from .calendar import Calendar, Calendars
 from .cycles import Cycles
 from .driving import DRIVER
 from .evidence import Evidence, summarise
@@ -77,7 +77,7 @@ class Expectation:
     location: Floats
     scale: Floats
     sensors: np.ndarray
-    calendar: Calendar | None
+    calendar: Calendar | Calendars | None
     cycles: Cycles
     forecasters: np.ndarray
     """(channels, 2): on top of the seasonal profile, and for when that is unknown."""
@@ -154,10 +154,10 @@ class Expectation:
             models["shift_limits"] = models["usual_shift"] = np.inf
         return bare
 
-    def in_user_units(self, values: Tensor) -> Tensor:
-        """Undo the standardisation of (..., channels, time)."""
-        scale, location = torch.from_numpy(np.stack([self.scale, self.location])).to(values.device)
-        return torch.addcmul(location, values, scale)
+    def in_user_units(self, values: Tensor) -> Floats:
+        """Undo the standardisation of (channels, rows), and return (rows, channels)."""
+        restored: Floats = self.location + values.cpu().numpy() * self.scale
+        return restored.T
 
     def judge(self, state: ExpectationState, rows: Arrived, adaptation: int) -> np.ndarray:
         """Move on the `state` of one series, and return the `Evidence` on each reading."""

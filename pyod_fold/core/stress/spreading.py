@@ -120,7 +120,7 @@ def _over_strides(stress: Tensor, grid: Grid) -> Tensor:
 
 def _windows(grid: Grid, block: Block, firsts: Positions, counts: Positions) -> Windows:
     """Return the windows to read, with the series shifted so that their first ones line up."""
-    starts = grid.start_of(firsts) - ragged.shared(block.first_rows)
+    starts = ragged.shared(grid.start_of(firsts) - block.first_rows)
     start = ragged.least(starts)
     at = range(start, start + ragged.most(counts) * grid.stride, grid.stride)
     if not isinstance(starts, int):

@@ -319,6 +319,7 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         covariates=[old["covariates"]],
         is_known_by_inputs=False,
         is_apart=False,
+        owners=None,
     )
 
 

@@ -37,10 +37,10 @@ class ExclusionZones:
 
     def zones(self, windows: Windows) -> Ints:
         """Return, for each fingerprint, the first indexed window to leave out, and how many."""
-        return _look_up(windows.fingerprints(), self.fingerprints, self.overlaps, self._table)
+        return _look_up(windows.fingerprints(), self.fingerprints, self.overlaps, self.table)
 
     @cached_property
-    def _table(self) -> NDArray[np.int32]:
+    def table(self) -> NDArray[np.int32]:
         """An open-addressing hash table of places in `fingerprints`, at most half full."""
         table = np.full(2 * len(self.fingerprints) + 1, _FREE, np.int32)
         _fill(table, self.fingerprints)

@@ -1,11 +1,14 @@
 """A nearest-neighbour index of training windows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ...data.windows import Windows
 from ...training import Sample
@@ -30,19 +33,22 @@ class NeighbourIndex:
     @classmethod
     def fit(cls, features: Tensor, sample: Sample) -> Self:
         """Index the usable windows of a sample."""
-        bias = features.square().sum(-1).div(-2).masked_fill(~sample.usable, -_FAR)
+        return cls.of(features, sample.usable, ExclusionZones.fit(sample.windows))
+
+    @classmethod
+    def of(cls, features: Tensor, usable: Tensor, exclusion: ExclusionZones) -> Self:
+        """Index the usable ones of (1, channels, windows, features)."""
+        bias = features.square().sum(-1).div(-2).masked_fill(~usable, -_FAR)
         keys = torch.nn.functional.pad(torch.cat([features, bias[..., None]], -1), (0, 0, 0, 1))
         keys[..., -1, -1] = -_FAR / 2
-        return cls(keys, ExclusionZones.fit(sample.windows))
+        return cls(keys, exclusion)
 
     def distance(self, features: Tensor, windows: Windows, of: Tensor | None = None) -> Tensor:
         """Return each window's root-mean-square distance to its nearest neighbour, or NaN.
 
         The index and the features may be `of` only some of the windows' channels.
         """
-        # A search only picks the neighbour: a product's own distances vary with the batch size.
-        gaps = self.gaps(features, windows, of)
-        return torch.linalg.vector_norm(gaps, dim=-1) / gaps.shape[-1] ** 0.5
+        return root_mean_square(self.gaps(features, windows, of))
 
     def gaps(self, features: Tensor, windows: Windows, of: Tensor | None = None) -> Tensor:
         """Return each window's features less those of its nearest neighbour, or NaN."""
@@ -51,37 +57,38 @@ class NeighbourIndex:
         zones = zones[:, :, of.tolist()] if windows.block.is_apart and of is not None else zones
         zones = zones.swapaxes(1, 2).reshape(2, zones.shape[2], -1)
         if keys.is_cpu:
-            found = self._tree.nearest(queries.numpy(), zones, keys.shape[1] - 1)
-            nearest = torch.from_numpy(found)
+            gaps = torch.from_numpy(self._tree.gaps(queries.numpy(), zones, np.arange(len(keys))))
         else:
-            nearest = by_products(queries, keys, torch.from_numpy(zones).to(keys.device))
-        neighbours = self._flat.index_select(0, (nearest + self._firsts).flatten())
-        gaps = queries - neighbours.view(*nearest.shape, -1)[..., :-1]
-        gaps[..., 0].masked_fill_(nearest == keys.shape[1] - 1, torch.nan)
+            gaps = by_products(queries, keys, torch.from_numpy(zones).to(keys.device))
         return gaps.unflatten(1, (len(features), -1)).transpose(0, 1)
 
     @cached_property
     def _tree(self) -> Tree:
-        keys = self.keys[0].numpy()
-        return Tree.of(keys[..., :-1], keys[..., -1] > -_FAR / 4)
+        return planted([self])
 
-    @cached_property
-    def _flat(self) -> Tensor:
-        return self.keys.flatten(0, 2)
 
-    @cached_property
-    def _firsts(self) -> Tensor:
-        """Where each channel's keys begin in `_flat`."""
-        size = self.keys.shape[2]
-        return torch.arange(0, len(self._flat), size, device=self.keys.device)[:, None]
+def planted(indexes: Sequence[NeighbourIndex]) -> Tree:
+    """Sort the keys of each channel of each index for a CPU."""
+    channels = [own for index in indexes for own in index.keys[0]]
+    keys = pad_sequence(channels, batch_first=True, padding_value=-_FAR).numpy()
+    return Tree.of(keys[..., :-1], keys[..., -1] > -_FAR / 4)
+
+
+def root_mean_square(gaps: Tensor) -> Tensor:
+    """Reduce the last axis."""
+    norm: Tensor = torch.linalg.vector_norm(gaps, dim=-1)
+    return norm / gaps.shape[-1] ** 0.5
 
 
 def by_products(features: Tensor, keys: Tensor, zones: Tensor) -> Tensor:
-    """Return, for (channels, windows, features), the nearest key outside each one's zone."""
+    """Return (channels, windows, features), each less the nearest key outside its zone, or NaN."""
     queries = torch.nn.functional.pad(features, (0, 1), value=1.0)
     places = torch.arange(keys.shape[1], device=keys.device)
     rows, nearest = max(1, _PRODUCT_VALUES // keys.shape[:2].numel()), []
     for part, (first, count) in zip(queries.split(rows, 1), zones.split(rows, 2), strict=True):
         is_banned = (first[..., None] <= places) & (places < (first + count)[..., None])
         nearest.append((part @ keys.mT).masked_fill_(is_banned, -_FAR).argmax(-1))
-    return torch.cat(nearest, 1)
+    # A product only picks the neighbour: its own distances vary with the batch size.
+    picks = torch.cat(nearest, 1)[..., None]
+    gaps = features - keys[..., :-1].gather(1, picks.expand_as(features))
+    return gaps.masked_fill_(picks == keys.shape[1] - 1, torch.nan)

@@ -23,7 +23,7 @@ class Tree(NamedTuple):
 
     leaves: Singles
     """(leaves, features * keys). Both sizes are fixed, so that the compiler unrolls the loops."""
-    places: NDArray[np.int32]
+    places: NDArray[np.int16]
     """(leaves, keys): each key's number."""
     boxes: Singles
     """(2, features, leaves): the least and the most in each leaf."""
@@ -33,22 +33,31 @@ class Tree(NamedTuple):
         """Sort the usable ones of (channels, keys, features) into leaves."""
         channels, size, width = keys.shape
         count = -(-size // _LEAF)
-        leaves = np.zeros((channels, count, SEGMENTS, _LEAF), np.float32)
-        leaves[:, :, 0] = _FAR
-        places = np.zeros((channels, count, _LEAF), np.int32)
+        leaves = np.zeros((channels, count, SEGMENTS * _LEAF), np.float32)
+        leaves[..., :_LEAF] = _FAR
+        places = np.zeros((channels, count, _LEAF), np.int16)
         boxes = np.full((channels, 2, width, count), _FAR)
         _plant(np.ascontiguousarray(keys), np.ascontiguousarray(usable), leaves, places, boxes)
-        return cls(leaves.reshape(channels, count, -1), places, boxes)
+        return cls(leaves, places, boxes)
 
-    def nearest(self, queries: Singles, zones: Ints, blank: int) -> Ints:
-        """Return the nearest key to each of (channels, queries), or else `blank`.
+    def keys(self, channel: int) -> tuple[Singles, Mask]:
+        """Return one channel's keys, and which are usable, as `of` takes them."""
+        width, places = self.boxes.shape[2], self.places[channel]
+        held = self.leaves[channel].reshape(-1, SEGMENTS, _LEAF).mT[..., :width]
+        is_used = held[..., 0] < _FAR
+        keys = np.zeros((places.max() + 1, width), np.float32)
+        keys[places[is_used]] = held[is_used]
+        return keys, np.isin(np.arange(len(keys)), places[is_used])
+
+    def gaps(self, queries: Singles, zones: Ints, channels: Ints) -> Singles:
+        """Return (channels, queries, features) of some `channels`, less the nearest key or NaN.
 
         `zones` is (2, channels or 1, queries): the first key to leave out, and how many.
         """
-        found = np.full(queries.shape[:2], blank)
+        gaps = np.array(queries, order="C")
         scratch = np.zeros(SEGMENTS, np.float32), np.empty(self.places.shape[1], np.float32)
-        _search(self, np.ascontiguousarray(queries), np.ascontiguousarray(zones), found, *scratch)
-        return found
+        _search(self, gaps, np.ascontiguousarray(zones), channels, np.float32("nan"), *scratch)
+        return gaps
 
 
 @compiled
@@ -74,33 +83,43 @@ def _plant(keys: Singles, usable: Mask, leaves: Singles, places: Ints, boxes: Si
             for slot, key in enumerate(members):
                 places[channel, leaf, slot] = key
                 for feature in range(own.shape[1]):
-                    leaves[channel, leaf, feature, slot] = own[key, feature]
+                    leaves[channel, leaf, feature * _LEAF + slot] = own[key, feature]
 
 
 @vectorised
 def _search(
-    tree: Tree, queries: Singles, zones: Ints, found: Ints, query: Singles, bounds: Singles
+    tree: Tree,
+    queries: Singles,
+    zones: Ints,
+    channels: Ints,
+    unknown: Any,
+    query: Singles,
+    bounds: Singles,
 ) -> None:
     """Read the leaf whose box is nearest, and then each whose box could hold a nearer key."""
-    for channel in range(len(queries)):
+    for part, channel in enumerate(channels):
         leaves, places, boxes = tree.leaves[channel], tree.places[channel], tree.boxes[channel]
-        own = zones[:, min(channel, zones.shape[1] - 1)]
+        own = zones[:, min(part, zones.shape[1] - 1)]
         for number in range(queries.shape[1]):
             bounds[:] = 0
             for feature in range(queries.shape[2]):
-                query[feature] = value = queries[channel, number, feature]
+                query[feature] = value = queries[part, number, feature]
                 for leaf in range(len(bounds)):
                     gap = max(boxes[0, feature, leaf] - value, value - boxes[1, feature, leaf])
                     bounds[leaf] += max(gap, np.float32(0)) ** 2
             first, least, stop = 0, _FAR**2 / np.float32(2), own[0, number] + own[1, number]
             for leaf in range(len(bounds)):
                 first = leaf if bounds[leaf] < bounds[first] else first
+            best, place = -1, 0
             for turn in range(first, first + len(bounds)):
                 leaf = turn - len(bounds) * (turn >= len(bounds))
                 if bounds[leaf] < least:
                     distance, slot = _read(leaves[leaf], places[leaf], query, own[0, number], stop)
                     if distance < least:
-                        least, found[channel, number] = distance, places[leaf, slot]
+                        least, best, place = distance, leaf, slot
+            for feature in range(queries.shape[2]):
+                gap = query[feature] - leaves[best, feature * _LEAF + place]
+                queries[part, number, feature] = gap if best >= 0 else unknown
 
 
 @vectorised

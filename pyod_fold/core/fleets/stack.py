@@ -1,0 +1,158 @@
+"""Series with a model each, through the engine in one batch.
+
+A model's tensors have a first axis of length 1, which a batch's series share. Models of one build
+are stacked along it, and then each series meets its own.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import engine
+from ..data.batch import Batch
+from ..data.block import Block
+from ..data.rows import Ints
+from ..model import Model
+from ..output import Output
+from ..views.analogs import FeatureDistance, ShapeDistance
+from ..views.cross_fit import CrossFit
+from ..views.level import Level
+from ..views.neighbours.index import NeighbourIndex
+from ..views.noise import MahalanobisDistance
+from ..views.sensitivity import LinearSensitivity
+from .indexes import CrossFits, Indexes, Zones
+
+_VIEWS = FeatureDistance | ShapeDistance | Level | MahalanobisDistance | LinearSensitivity
+_PARTS = Tensor | NeighbourIndex | CrossFit | Indexes
+
+
+def build_of(state: engine.State) -> Hashable:
+    """Return what models must have in common to be stacked, or None if this one cannot be."""
+    model, intake = state.model, state.model.intake
+    is_plain = model.channels == 1 and model.device.type == "cpu" and not intake.input_width
+    views_fit = model.terms and all(isinstance(term.view, _VIEWS) for term in model.terms)
+    if not (is_plain and views_fit and model.flagging) or intake.expectation.outside:
+        return None
+    terms = tuple(
+        (type(term.view), term.grid, term.weight, term.defers, term.calibration is None)
+        for term in model.terms
+    )
+    clocks = intake.spacing.clock, state.history.clock
+    spacing = *clocks, intake.spacing.is_even, intake.spacing.loses_rows
+    return (
+        terms,
+        spacing,
+        model.dynamics,
+        model.adaptation,
+        model.lookahead,
+        model.reach,
+        model.window,
+    )
+
+
+class Stack:
+    """The models and states of series that are of one build. It changes as they go on."""
+
+    @torch.inference_mode()
+    def __init__(self, states: Sequence[engine.State]) -> None:
+        models, stacked = [state.model for state in states], partial(_stacked, [])
+        self.terms = _mapped(stacked, [model.terms for model in models])
+        self.seen = np.concatenate([state.seen for state in states])
+        self._model = replace(models[0], terms=self.terms)
+        self._scaler = _mapped(stacked, [model.intake.scaler for model in models])
+        self._thresholds = np.array([m.flagging.threshold for m in models if m.flagging])
+        spacings = (model.intake.spacing for model in models)
+        self._pauses = np.array([(each.step, each.outage) for each in spacings])
+        self._carried = _mapped(stacked, [_carried(state) for state in states])
+
+    @torch.inference_mode()
+    def step(self, series: Ints, batch: Batch) -> tuple[Output, Tensor]:
+        """Take in judged rows of some `series`, in ascending order. Return the causal risk too."""
+        is_all = len(series) == len(self.seen)
+
+        def picked(item: Any) -> Any:
+            return item if is_all else _mapped(lambda parts: _picked(parts[0], series), [item])
+
+        model, (step, outage) = self._model, self._pauses[series].T
+        assert model.flagging
+        spacing = replace(model.intake.spacing, step=step, outage=outage, silence=outage)
+        thresholds = torch.from_numpy(self._thresholds[series, None, None])
+        model = replace(
+            model,
+            intake=replace(model.intake, spacing=spacing, scaler=picked(self._scaler)),
+            terms=picked(self.terms),
+            flagging=replace(model.flagging, threshold=thresholds),
+        )
+        *_, stepped = engine.stages(
+            self._state(model, picked(self._carried), series, series), batch
+        )
+        assert stepped
+        state, output, causal = stepped
+        assert causal is not None
+        self.seen[series] = state.seen
+        if is_all:
+            self._carried = _carried(state)
+        else:
+            places = torch.from_numpy(series)
+            _mapped(
+                lambda pair: pair[0].index_copy_(0, places, pair[1]),
+                [self._carried, _carried(state)],
+            )
+        return output, causal
+
+    def own(self, number: int, model: Model) -> engine.State:
+        """Return a copy of one series' state, with its own terms back in its `model`."""
+        terms, carried = _mapped(
+            lambda parts: _own(parts[0], number), [[self.terms, self._carried]]
+        )
+        return self._state(replace(model, terms=terms), carried, np.array([number]), None)
+
+    def _state(
+        self, model: Model, carried: list[Any], series: Ints, owners: Ints | None
+    ) -> engine.State:
+        history: Block = replace(
+            carried[0],
+            first_rows=self.seen[series] - model.history,
+            lengths=np.full(len(series), model.history),
+            covariates=[None] * len(series),
+            owners=owners,
+        )
+        # The rows come judged, so the engine never reads this state of the expectation.
+        return engine.State(model, model.intake.expectation.start(0), history, *carried[1:])
+
+
+def _carried(state: engine.State) -> list[Any]:
+    history = replace(state.history, covariates=[])
+    return [history, state.terms, state.stress, state.z, state.risk, state.causal]
+
+
+def _mapped(change: Callable[[Sequence[Any]], Any], items: Sequence[Any]) -> Any:
+    """Walk like records in step, and `change` the parts in which series differ."""
+    first = items[0]
+    if isinstance(first, _PARTS):
+        return first if isinstance(first, Tensor) and first.ndim < 2 else change(items)
+    if isinstance(first, list):
+        return [_mapped(change, parts) for parts in zip(*items, strict=True)]
+    if not (names := getattr(first, "__dataclass_fields__", None)):
+        return first
+    return type(first)(*(_mapped(change, [getattr(each, n) for each in items]) for n in names))
+
+
+def _stacked(zones: list[Zones], parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Tensor):
+        return torch.cat(list(parts))
+    return (CrossFits if isinstance(parts[0], CrossFit) else Indexes).of(parts, zones)
+
+
+def _picked(part: Any, series: Ints) -> Any:
+    """Indexes stay whole, and each series finds its own by the block's `owners`."""
+    return part.index_select(0, torch.from_numpy(series)) if isinstance(part, Tensor) else part
+
+
+def _own(part: Any, number: int) -> Any:
+    return part[number : number + 1].clone() if isinstance(part, Tensor) else part.own(number)
