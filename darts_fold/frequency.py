@@ -12,8 +12,8 @@ from pandas.tseries.frequencies import to_offset
 from pyod_fold.core.data.clock import Clock
 from pyod_fold.core.data.rows import Ints, Rows
 from pyod_fold.reading import Table
+from pyod_fold.reading.numeric_stamps import UNIX
 
-_UNIX = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LONGEST_GAP = 1024  # In steps. Beyond that, a new index costs less than the rows between.
 _SURVEY = 256
 _JITTER = 0.01  # A median step this near to a round one is taken to be that.
@@ -52,7 +52,7 @@ class Frequency:
                 "microsecond. Give each row its own time, or count them with integers."
             )
         is_counted = any(isinstance(index, pd.RangeIndex) for index in known)
-        unix = next((_UNIX[each] for each in table.layout.number_formats if each in _UNIX), None)
+        unix = next((UNIX[each] for each in table.layout.number_formats if each in UNIX), None)
         if rows.clock.unit == "date" and not (is_counted and unix):
             dated = cls("D", zone=rows.clock.zone)
             stamps = dated._as_given(rows.times, rows.clock).unique().sort_values()

@@ -107,3 +107,16 @@ def test_an_outage_is_not_judged_in_another_clocks_unit():
     detector = FOLD().fit(pd.Series(values, pd.date_range("2024", periods=900, freq="ms")))
     counted = pd.Series(values, pd.Index(np.arange(900), name="time"))
     assert_array_equal(detector.decision_function(counted), detector.decision_function(values))
+
+
+def test_threads_change_no_score():
+    values, threads = waves(30_000, 10), torch.get_num_threads()
+    scores = []
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            scores.append(FOLD().fit(values[:7000]).decision_function(values))
+            assert torch.get_num_threads() == count
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-5)

@@ -18,7 +18,8 @@ from .expectation.evidence import Evidence
 from .expectation.model import ExpectationState
 from .model import Model
 from .output import Output
-from .stress.spreading import TermState
+from .stress.spreading import Measured, TermState
+from .threads import side_by_side
 
 
 @dataclass(frozen=True)
@@ -121,18 +122,22 @@ def _gather_stress(
     stress = torch.nn.functional.pad(state.stress, (0, len(block) - model.history + model.pending))
     counts, rows = next_windows - firsts, model.first_rows(firsts) - settled
     speaks = next_windows > model.next_windows(0 * settled) if ends else counts
-    for number, has_windows in enumerate(speaks.sum(1).tolist()):
+    numbers = np.flatnonzero(speaks.any(1)).tolist()
+
+    def advance(number: int) -> tuple[TermState, Tensor, Measured | None]:
+        first, count = ragged.shared(firsts[number]), ragged.shared(counts[number])
+        return terms[number].advance(
+            model.terms[number], model.adaptation, block, first, count, ends
+        )
+
+    fresh = block.values[..., model.history :].numel() * model.intake.is_light
+    advanced = side_by_side(advance, numbers, fresh)
+    for number, term in enumerate(model.terms):
         yield
-        if not has_windows:
+        if number not in numbers:
             continue
-        term, first, count = (
-            model.terms[number],
-            ragged.shared(firsts[number]),
-            ragged.shared(counts[number]),
-        )
-        terms[number], spread, measured = terms[number].advance(
-            term, model.adaptation, block, first, count, ends
-        )
+        count = ragged.shared(counts[number])
+        terms[number], spread, measured = next(advanced)
         shares = model.shares[number]
         ragged.add_at(stress, ragged.shared(rows[number]), spread[:, None], shares)
         if causal and measured:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +105,7 @@ def fit_windows(
     most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
-        calibrated = [calibrate(term, training) for term in timely(wanted, most)]
+        calibrated = training.each(partial(calibrate, training=training), timely(wanted, most))
     terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
     allowed = min(most, window) if terms else 0
@@ -171,4 +172,4 @@ def _too_few(series: Sequence[Rows], need: str, remedy: str) -> ValueError:
 def _adaptation(rows: int) -> int:
     """Trust a short training series for less long: it has shown less of what is normal."""
     wanted = np.clip(rows // 2, min(max(rows, 100), 400), 2000)
-    return 50 * round(wanted / 50)  # So series of about one length can be watched together.
+    return int(wanted // 50 * 50)  # So series of about one length can be watched together.

@@ -1,6 +1,7 @@
 """Turn a batch into a block: judge each reading as it comes, and standardise it for the views."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -33,6 +34,11 @@ class Intake:
     is_apart: bool
     """Whether each channel is a series of its own."""
 
+    @property
+    def is_light(self) -> bool:
+        """Whether all runs on a CPU without a user's backbone, so that threads can share it."""
+        return self.scaler.scale.is_cpu and not self.input_width
+
     def blank(self, series: int, length: int) -> Block:
         """Return the padding that stands before the first row of each series."""
         like = self.scaler.scale
@@ -49,6 +55,14 @@ class Intake:
             like.new_zeros(series, self.input_width, length) if self.input_width else None,
             [None] * series,
         )
+
+    def judged(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Give the chunks of one series their evidence, for which they need not wait on windows."""
+        state, before = self.expectation.start(1), None
+        for batch in batches:
+            pauses, before = pauses_in(batch, self.spacing, before), batch
+            state, evidence = self.expectation.advance(state, batch, pauses, self.adaptation)
+            yield replace(batch, evidence=evidence)
 
     def advance(
         self, state: ExpectationState, batch: Batch, before: Block
@@ -84,6 +98,10 @@ class Replay(Intake):
 
     recorded: Block
 
+    def judged(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Return them as they are."""
+        return iter(batches)
+
     def advance(
         self, state: ExpectationState, batch: Batch, before: Block
     ) -> tuple[ExpectationState, Block]:
@@ -98,14 +116,18 @@ def viewed(batch: Batch, expectation: Expectation) -> Tensor:
     return batch.values - batch.forecasts
 
 
-def pauses_in(batch: Batch, spacing: Spacing, before: Block | None = None) -> Pauses:
+def pauses_in(batch: Batch, spacing: Spacing, before: Block | Batch | None = None) -> Pauses:
     """Judge the time before each row of a batch."""
     series, _, length = batch.values.shape
-    begins = np.ones(series, dtype=bool) if before is None else before.stops == 0
+    begins = before.stops == 0 if isinstance(before, Block) else np.full(series, before is None)
     elapsed, times = np.zeros((series, length)), np.zeros((series, length), dtype=np.int64)
     if batch.times is not None:
         times = batch.times.cpu().numpy()
         elapsed[:, 1:] = np.diff(times)
-        if before is not None and before.clock.counts_like(batch.clock):
+        if (
+            before is not None
+            and before.times is not None
+            and before.clock.counts_like(batch.clock)
+        ):
             elapsed[:, 0] = ~begins * (times[:, 0] - before.times[:, -1].cpu().numpy())
     return spacing.pauses(elapsed, times, batch.clock, begins)

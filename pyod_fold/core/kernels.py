@@ -36,7 +36,7 @@ def vectorised[Function: Callable[..., Any]](function: Function) -> Function:
 
 def at_once(values: int, device: torch.device) -> int:
     """Scale a size that suits a CPU's cache. A GPU pays for each call, and has memory to spare."""
-    return values if device.type == "cpu" else 32 * values
+    return values if device.type == "cpu" else 16 * values
 
 
 def may_hold(marks: Tensor) -> bool:

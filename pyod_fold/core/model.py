@@ -16,7 +16,7 @@ from .risk import Dynamics
 from .stress.drift import Adaptation
 from .stress.term import FittedTerm
 
-_CHUNK_VALUES = 1 << 17
+_CHUNK_VALUES = 1 << 18
 _SHORTEST_CHUNK = 2048
 _INTERVALS = 16, 48
 _ROWS_PER_CHANNEL = 5

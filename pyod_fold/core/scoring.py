@@ -14,6 +14,7 @@ from .expectation.evidence import Evidence
 from .model import Model
 from .output import Output
 from .progress import progress
+from .threads import one_ahead
 
 _LEAD_IN, _SEAM = 2048, 16
 
@@ -53,19 +54,31 @@ def follows_on(model: Model, earlier: Rows, later: Rows) -> bool:
 
 
 def _run(model: Model, series: Sequence[Rows], verbose: bool) -> Iterator[tuple[list[int], Output]]:
-    steps = [
-        (group, first)
-        for group in _groups(model, series)
-        for first in range(0, len(series[group[0]]), model.chunk)
-    ]
-    for group, first in progress(steps, "Scoring", verbose and len(steps) > 1):
-        if first == 0:
-            state, read = State.start(model, len(group)), [None] * len(group)
-        chunks = [series[number][first : first + model.chunk] for number in group]
+    groups = list(_groups(model, series))
+    steps = (
+        (group, step) for group in groups for step in _steps(model, [series[n] for n in group])
+    )
+    count = sum(-(-len(series[group[0]]) // model.chunk) for group in groups)
+    return iter(progress(steps, "Scoring", verbose and count > 1, count))
+
+
+def _steps(model: Model, group: list[Rows]) -> Iterator[Output]:
+    state, batches = State.start(model, len(group)), _batches(model, group)
+    if (
+        model.intake.is_light and len(group[0]) > model.chunk
+    ):  # So long a series is alone in its group.
+        batches = one_ahead(model.intake.judged(batches))
+    for batch in batches:
+        state, output = step(state, batch)
+        yield output
+
+
+def _batches(model: Model, group: list[Rows]) -> Iterator[Batch]:
+    read = [None] * len(group)
+    for first in range(0, len(group[0]), model.chunk):
+        chunks = [rows[first : first + model.chunk] for rows in group]
         chunks, read = map(list, zip(*map(model.foreseen, chunks, read, strict=True), strict=True))
-        ends = first + model.chunk >= len(series[group[0]])
-        state, output = step(state, Batch.of(chunks, model.device, ends))
-        yield group, output
+        yield Batch.of(chunks, model.device, ends=first + model.chunk >= len(group[0]))
 
 
 def _groups(model: Model, series: Sequence[Rows]) -> Iterator[list[int]]:

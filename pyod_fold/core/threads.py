@@ -1,14 +1,17 @@
-"""Keep NumPy's threads and torch's from competing for the same cores."""
+"""Use the cores that torch is allowed, and keep the libraries' threads from competing for them."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+import torch
 from threadpoolctl import ThreadpoolController
 
 _lock, _limit = threading.Lock(), ExitStack()
 _users: list[None] = []
+_WORTHWHILE = 1 << 14  # Readings. With fewer, threads mostly wait for Python's lock.
 
 
 @cache
@@ -34,3 +37,39 @@ def serial_blas() -> Iterator[None]:
             _users.pop()
             if not _users:
                 _limit.close()
+
+
+def side_by_side[Item, Result](
+    job: Callable[[Item], Result], items: Sequence[Item], readings: int
+) -> Iterator[Result]:
+    """Map a job over items, on torch's number of threads if it reads enough `readings` on a CPU.
+
+    Our operations are too small for torch to split well, and most are NumPy's or Numba's.
+    """
+    if (threads := min(torch.get_num_threads(), len(items))) < 2 or readings < _WORTHWHILE:
+        return map(job, items)
+    is_inference = torch.is_inference_mode_enabled()
+
+    def alone(item: Item) -> Result:
+        with torch.inference_mode(is_inference), torch.no_grad():
+            return job(item)
+
+    with ThreadPoolExecutor(threads, initializer=_keep_to_one_core) as pool:
+        return iter(list(pool.map(alone, items)))
+
+
+def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
+    """Make each item on another thread while the one before it is in use, if torch may use two."""
+    if torch.get_num_threads() < 2:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, initializer=_keep_to_one_core) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _keep_to_one_core() -> None:
+    torch.get_num_threads()  # This sets up the thread, which would otherwise undo the limit.
+    thread_pools().limit(limits=1, user_api="openmp")  # It holds for this thread alone.

@@ -1,6 +1,6 @@
 """The training rows, and samples of windows that are fit to learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from .data.spacing import Spacing
 from .data.windows import Windows
 from .expectation.fit import Prior
 from .intake import Intake, pauses_in, viewed
+from .threads import side_by_side
 lazy from .foresight import Foresight
 
 _SURVEY = 1024
@@ -25,6 +26,7 @@ _LARGEST_SAMPLE = 10_000
 _FEWEST_CLEAN = 0.25
 _SHORT_WINDOW = 32
 _UNRIVALLED = 0.1
+_QUIET, _WANDERING = 4, 160  # A floor's growth in a crowd. One for both flags more normal rows.
 
 
 class Sample(NamedTuple):
@@ -116,7 +118,7 @@ class Training:
         """
         quarters = [part.clamp(-4, 4).mean(-1) for part in self.block.values.chunk(4, -1)]
         wandering = torch.stack(quarters, -1).var(-1, correction=0, keepdim=True).clamp(max=1)
-        return 1 + self.crowding * (4 + 160 * wandering)
+        return 1 + self.crowding * (_QUIET + _WANDERING * wandering)
 
     @cached_property
     def coarseness(self) -> Tensor:
@@ -137,6 +139,12 @@ class Training:
     def share_of(self, places: int, fewest: int) -> int:
         """Return each channel's share of twice `places`, from a `fewest`-th of them to all."""
         return max(places // fewest, min(places, 2 * places // self.company) // 16 * 16)
+
+    def each[Item, Result](
+        self, job: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """Map a job that reads the training rows, on several threads if they are many."""
+        return list(side_by_side(job, items, self.block.values.numel() * self.intake.is_light))
 
     def generator(self) -> torch.Generator:
         """Return a fresh source of randomness that leaves torch's global one alone."""

@@ -11,7 +11,7 @@ from .dates import unreadable
 type NumberFormat = str | int
 """A unit of Unix time, a format of `strptime`, or a count's ticks to one of its units."""
 
-_UNIX = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+UNIX = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FIRST_SECOND, _LAST_SECOND = 631_152_000, 4_102_444_800  # 1990 and 2100.
 _DIGITS = {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
@@ -39,7 +39,7 @@ def date_format(numbers: np.ndarray, name: Hashable) -> str | None:
     """Return the format in which these numbers are dates, if there is one."""
     stated = _STATED_UNIT.search(str(name).strip().lower())
     # 2025010112 is also Unix time, but no run of Unix times spells dates throughout.
-    formats = [stated[1]] if stated else [*_DIGITS, *_UNIX]
+    formats = [stated[1]] if stated else [*_DIGITS, *UNIX]
     return next((each for each in formats if _are_dates(numbers, each)), None)
 
 
@@ -76,7 +76,7 @@ def to_dates(numbers: np.ndarray, number_format: str, name: Hashable) -> pd.Date
 
 
 def _are_dates(numbers: np.ndarray, number_format: str) -> bool:
-    if number_format in _UNIX:
+    if number_format in UNIX:
         return bool(_in_unix_range(numbers, number_format).mean() >= _NEARLY_ALL)
     if _has_year(numbers, _DIGITS[number_format]).mean() < _NEARLY_ALL:
         return False
@@ -84,7 +84,7 @@ def _are_dates(numbers: np.ndarray, number_format: str) -> bool:
 
 
 def _in_unix_range(numbers: np.ndarray, unit: str) -> np.ndarray:
-    seconds = numbers / _UNIX[unit]
+    seconds = numbers / UNIX[unit]
     return (seconds >= _FIRST_SECOND) & (seconds < _LAST_SECOND)
 
 

@@ -164,7 +164,7 @@ RECORDS = {
     ),
     "phases": _record(
         ".expectation.phase:PHASE",
-        "phase variance level searched outliers bias error misfits slips probation",
+        "phase variance level searched outliers bias error misfits",
     ),
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",

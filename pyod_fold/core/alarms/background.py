@@ -7,12 +7,11 @@ restless channels, a size that is often reached is the series' background.
 import numpy as np
 
 from ..data.rows import Floats, Mask
-from ..expectation.robust import OFTEN
+from ..expectation.robust import OFTEN, RECENT
 from ..kernels import compiled
 
 _KEPT = 64
 _SPAN = 64  # Rows that give one peak. An event that goes on for longer still gives one.
-_MEMORY = 8192  # Rows.
 _MARGIN = 1.5  # An event must be this many times the size
 _NEAR_MISSES = 3  # of all but the few nearest misses.
 _GROSS = 8.0  # Times the limit. Such an event always stands out.
@@ -44,7 +43,7 @@ def within_background(states: np.ndarray, sizes: Floats, firm: Floats, first_row
         state.peak, state.calm = max(state.peak, size), (state.calm + 1) * (size <= 1)
         if row % _SPAN == 0 and state.calm >= _SPAN // 4:
             peaks = state.peaks[:]
-            peaks *= row - state.rows[:] < _MEMORY
+            peaks *= row - state.rows[:] < RECENT
             least = peaks.argmin()
             if state.peak > peaks[least]:
                 peaks[least], state.rows[least] = state.peak, row

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..stress.term import COVERING
 from .records import Episode, Outcome, Source
 
 _TOGETHER = 16  # Rows. A channel that fails later than this after the others is a new incident.
@@ -201,10 +202,11 @@ class Incidents:
         is_same = any(each.channel == episode.channel for each in causes)
         if episode.source == Source.PLAIN:
             # Windows may have felt a fault coming, by a few of their strides.
-            late = self.window // 8 if is_same and source != Source.PLAIN else 0
+            late = self.window // COVERING if is_same and source != Source.PLAIN else 0
             return is_ongoing and -_TOGETHER <= delay <= max(_TOGETHER, late)
         follows = (
-            incident.is_open or episode.start <= incident.latest + _TOGETHER + self.window // 8
+            incident.is_open
+            or episode.start <= incident.latest + _TOGETHER + self.window // COVERING
         )
         is_related = is_same or source != Source.PLAIN or delay <= self.window // 4
         return follows and is_related and delay >= -self.window

@@ -5,7 +5,7 @@ import numpy as np
 from ..expectation.evidence import Kind, severity_of
 from ..expectation.excuses import MODEST
 from ..expectation.memory import Record
-from ..expectation.robust import OFTEN
+from ..expectation.robust import OFTEN, RECENT
 from ..kernels import compiled
 
 PLACES = 48
@@ -15,7 +15,6 @@ LARGER = 2.0
 
 _NEVER_ROUTINE = (1 << Kind.STUCK) | (1 << Kind.MISSING)
 _SCHEDULED = 3  # Earlier episodes at even intervals.
-_RECENT = 8192  # Rows within which episodes that keep no schedule must come often.
 _BRIEF = 32  # Rows.
 _SLACK = 4  # Rows, by which even the briefest episode may run over.
 
@@ -56,7 +55,7 @@ def is_excused(precedents: np.ndarray, episode: Record, step: float, day: float)
             ages[count], count = episode.time - past.time, count + 1
             scheduled = min(scheduled, ages[count - 1]) if past.keeps_time else scheduled
             # Lone wild readings are faults however many, unless they keep a schedule.
-            is_recent = episode.first - past.first < _RECENT
+            is_recent = episode.first - past.first < RECENT
             lasting += past.rows > 2 and is_recent and not past.keeps_time
     episode.keeps_time = count >= _SCHEDULED and _is_on_schedule(ages[:count], scheduled, step, day)
     # Only a schedule, or the user, makes a gross fault routine.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import statistics
+from ..expectation.robust import FINEST
 
 _CENTRES = 384
 _COMPONENTS = 10
@@ -29,7 +30,7 @@ class Basis:
         axes = torch.linalg.eigh(centred.mT @ centred).eigenvectors[..., -_COMPONENTS:]
         picks = torch.linspace(0, contexts.shape[-2] - 1, _CENTRES, device=contexts.device).long()
         centres = contexts[..., picks, :] @ axes
-        width = _WIDTH * torch.cdist(centres, centres).mean((-2, -1)) + 1e-3
+        width = _WIDTH * torch.cdist(centres, centres).mean((-2, -1)) + FINEST
         return cls(axes / width[..., None, None], centres / width[..., None, None])
 
     def __call__(self, contexts: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ from ..data.rows import Floats, Mask
 from . import robust
 from .records import HORIZONS, LAGS, MEMORY, SPANS
 
-_MOST_ROWS = 2048
 _AT_ONCE = 16  # Channels, whose features then stay in the cache.
 _FOLDS = 4
 _HUBER = 2.0  # Standard deviations, beyond which an error counts linearly.
@@ -40,7 +39,7 @@ def _regress(past: Floats, usable: Mask, wanders: Mask, drivers: Floats) -> Regr
     channels, length = past.shape
     averages = np.stack([_moving_average(past, span) for span in SPANS], 1)
     padded = np.pad(past, ((0, 0), (LAGS, 0)), "edge")
-    rows = 1 + robust.sampled(length - 1, min(length - 1, _MOST_ROWS))
+    rows = 1 + robust.sampled(length - 1, min(length - 1, robust.ENOUGH))
     lags = padded[:, LAGS + rows - np.arange(1, LAGS + 1)[:, None]]
     features = np.concatenate([lags, averages[..., rows - 1], drivers[..., rows]], 1)
     # Measured from a moving average, the weights add up to 1, and no level is any more normal.

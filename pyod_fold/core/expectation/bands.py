@@ -12,7 +12,6 @@ from .records import LOCAL_SPAN
 from .scales import scale_curve
 from .tails import BULK, CLEAR, doubt, tail_limits
 
-_FINEST = 1e-3  # Of a channel's spread. No signal is taken to be cleaner.
 _RARE = 0.002  # The share of readings on each side that do not count as common.
 _MOST_CAUTION = 2.0
 _STEEPLY = 8  # To explain windows, an error must exceed the band by roughness to this power.
@@ -40,7 +39,7 @@ class Noise(NamedTuple):
         """Set the scale and the limits of errors, and return the scale in each row."""
         least = _least_scale(readings)
         if self.is_driven:  # Without rounding, its drivers give even a switch exactly.
-            least[~self.rounding.any(1)] = _FINEST
+            least[~self.rounding.any(1)] = robust.FINEST
         models["knots"], models["scales"] = scale_curve(errors, expected, least, self.seasonal)
         scale = self._scale_at(models, expected)
         if (
@@ -150,12 +149,14 @@ def allow_for_clustering(
 
     # By quantiles, which a burst among the training rows does not move.
     between = robust.spread(means - robust.median(means)[:, None]) ** 2 * LOCAL_SPAN
-    within = robust.mean(np.diff(sizes) ** 2) / 2 + 1e-12
+    within = robust.mean(np.diff(sizes) ** 2) / 2 + robust.TINY
     caution = (between / within / (1 + 6 * by_chance)).clip(1, _MOST_CAUTION)
     caution[~is_known | _holds(readings)] = 1
     models[:] = widened(models, caution)
 
-    roughness = _variance(means) * LOCAL_SPAN / (_variance(sizes) + 1e-12) / (1 + 4 * by_chance)
+    roughness = (
+        _variance(means) * LOCAL_SPAN / (_variance(sizes) + robust.TINY) / (1 + 4 * by_chance)
+    )
     models["decisive"] = np.where(is_known, roughness**_STEEPLY, 1).clip(1, _GROSS)
     models["caution"] = caution
     return caution > 1
@@ -191,7 +192,7 @@ def _fattens_the_tail(errors: Floats, scale: Floats) -> Mask:
 
 def _least_scale(readings: Floats) -> Floats:
     """Where readings mostly repeat, as a rain gauge's do, their few moves set the scale."""
-    holds, least = _holds(readings), np.full(len(readings), _FINEST)
+    holds, least = _holds(readings), np.full(len(readings), robust.FINEST)
     changes = np.abs(np.diff(readings[holds]))
     moves = np.where(changes > 0, changes, np.nan)
     least[holds] = np.where(robust.count(moves) >= robust.OFTEN, robust.median(moves) / 2, 1e-12)

@@ -218,4 +218,4 @@ def _growth(values: Floats, season: Floats, age: Floats) -> Floats:
     slope = np.nansum(errors * feature, 1) / energy
     # A sandwich estimate of its error, since noise is often largest where the season is.
     doubt = np.sqrt(np.nansum(((errors - slope[:, None] * feature) * feature) ** 2, 1)) / energy
-    return np.where(np.abs(slope) > 3 * doubt, slope, 0)
+    return np.where(np.abs(slope) > robust.SIGNIFICANT * doubt, slope, 0)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from ..data.rows import Floats, Ints, Mask
+from ..threads import side_by_side
 from . import robust
 from .memory import Record
 from .phase import CYCLE, PHASE, track_phases
@@ -16,6 +17,7 @@ _LONGEST_PERIOD = 4096
 _MOST_ROWS = 1 << 14
 _WORTHWHILE = 1.0  # The pattern must be as strong as the noise, or its phase cannot be tracked.
 _PHASE_NOISE = 0.002  # Of a period, in each period.
+_FINEST = 0.003  # Of the pattern's spread. No noise is taken to be less.
 _WHITE = 2.5  # The most that errors may exceed their own changes from row to row.
 
 
@@ -37,10 +39,10 @@ class Cycles:
     @classmethod
     def fit(cls, values: Floats, rival_noise: Floats) -> Self:
         """Find the cycles in evenly spaced rows that leave clearly less than `rival_noise`."""
-        found = {number: _best_cycle(own[-_MOST_ROWS:]) for number, own in enumerate(values)}
+        found = side_by_side(_best_cycle, list(values[:, -_MOST_ROWS:]), values.size)
         kept = {
             n: each
-            for n, each in found.items()
+            for n, each in enumerate(found)
             if each and each.facts["noise"] < 0.8 * rival_noise[n]
         }
         templates = np.zeros(
@@ -81,7 +83,7 @@ def _best_cycle(readings: Floats) -> _Cycle | None:
             wins = gain(best.errors[None], cycle.errors[None], period)[0] > _WORTHWHILE / 4
         # What is only roughly periodic leaves long runs of error. Recent rows predict it better.
         white = (
-            robust.spread(np.diff(cycle.errors)[None])[0] / 2**0.5 + 0.003 * cycle.template.std()
+            robust.spread(np.diff(cycle.errors)[None])[0] / 2**0.5 + _FINEST * cycle.template.std()
         )
         best = cycle if wins and cycle.facts["noise"] < _WHITE * white else best
     return best
@@ -120,7 +122,9 @@ def _refined(correlation: Floats, lag: float) -> float:
     ):
         peak = centre - reach + int(np.argmax(correlation[centre - reach : centre + reach + 1]))
         before, top, after = correlation[peak - 1 : peak + 2]
-        shift = np.clip((after - before) / (2 * max(2 * top - before - after, 1e-12)), -0.5, 0.5)
+        shift = np.clip(
+            (after - before) / (2 * max(2 * top - before - after, robust.TINY)), -0.5, 0.5
+        )
         period, multiple = (peak + shift) / multiple, 2 * multiple
     return round(period) if abs(period - round(period)) * multiple < 0.5 else period
 
@@ -145,7 +149,7 @@ def _fold(readings: Floats, level: Floats, period: float) -> _Cycle:
     template = np.nan_to_num(profile.means[0])
     errors = readings - np.interp(rows, times, profile.held_out[0])
     fitted = readings - np.interp(rows, times, template[places % size])
-    noise, in_sample = robust.spread(np.stack([errors, fitted])) + 0.003 * template.std()
+    noise, in_sample = robust.spread(np.stack([errors, fitted])) + _FINEST * template.std()
     slopes = np.maximum(*(np.abs(np.roll(template, way) - template) for way in (-1, 1)))
     slope = slopes[(rows * size / period).round().astype(int) % size]
     # Errors that grow with the template's slope are errors of phase.

@@ -61,7 +61,7 @@ def run_driven(
             for driver in drivers:
                 driver.blame = driver.bias = 0.0
         now, own = given[:, :, row], found[:, :, row]
-        _drive(now, own, links, weights, drivers, steps[row] == 1, inputs[:, :, 0])
+        _drive(now, own, links, weights, forecasters, drivers, steps[row] == 1, inputs[:, :, 0])
         run_filter(inputs, steps[row : row + 1], forecasters, filters, adaptation, joint)
         _blame(joint[:, :, 0], links, forecasters, drivers, filters)
         _merge(own, joint[:, :, 0], inputs[:, :, 0], links, forecasters, drivers, filters)
@@ -97,6 +97,7 @@ def _drive(
     found: Floats,
     links: Links,
     weights: Floats,
+    forecasters: np.ndarray,
     drivers: np.ndarray,
     follows_on: bool,
     inputs: Floats,
@@ -105,14 +106,13 @@ def _drive(
     count = links.sources.shape[1]
     for own in range(len(weights)):
         _prepare(given, found, links, own, inputs[:, own])
-        drive, is_tied = 0.0, False
+        drive, is_tied = 0.0, forecasters[own, 0].is_tied
         for place in range(count):
             source, lagged = links.sources[own, place], weights[own, count + place]
             last, bias = drivers[source].last if follows_on else np.nan, drivers[source].bias
             drive += weights[own, place] * (_trusted(given, found, source) - bias)
             drive += lagged * (last - bias) if lagged else 0.0
             inputs[Given.PROFILE, own] -= links.balance[own, place] * bias
-            is_tied |= links.balance[own, place] != 0
         # Its profile follows a change of mode, and its drive has learnt only from noise.
         inputs[Given.DRIVE, own] = drive * (not (is_tied and inputs[Given.CHANGING, own]))
     for channel in range(len(drivers)):

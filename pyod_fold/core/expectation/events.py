@@ -4,6 +4,7 @@ import numpy as np
 
 from ..data.rows import Floats, Ints, Mask
 from . import robust
+from .excuses import NEAR
 
 _MANY = 1.5 * robust.OFTEN
 _ALIKE = 3.0  # The factor within which jumps count as alike.
@@ -24,11 +25,8 @@ def routine_jumps(errors: Floats, ends: Floats, jumps: Mask, band: float, fewest
         if len(onsets) < fewest and (total < _MANY or 4 * len(onsets) < total):
             continue
         peaks = np.maximum.reduceat(np.abs(errors[rows]), onsets)
-        least, low, high, most = np.quantile(peaks, (0.1, 0.25, 0.75, 0.9))
-        # Half of a few faults can be alike by chance. Nearly all, within the noise, cannot.
-        are_alike = high < 1.3 * low and most - least < 0.2 * high + band / 2
         # Faults go both ways, come in all sizes, and are soon over.
-        if not (fewest == 1 or has_modes or are_alike or 4 * len(onsets) > 3 * total):
+        if not (fewest == 1 or has_modes or 4 * len(onsets) > 3 * total):
             continue
         # Quantiles leave out a fault among them, unless every jump is known to be normal.
         sizes, spare = np.abs(errors[rows]), 0.05 * (fewest > 1)
@@ -58,21 +56,20 @@ def recurring_size(excess: Floats, lone: Mask) -> float:
             peaks = peaks[is_lasting & ~are_lone]
         if len(peaks) < (robust.OFTEN if 3 * len(_onsets(opposite)) < len(peaks) else 2 * _MANY):
             return 1
-    return 1.5 * np.quantile(peaks, 0.8)
+    return _enough_for(peaks)
 
 
 def restlessness(excess: Floats, is_apart: bool) -> Floats:
     """Return what each of (channels, rows) bands must still be widened by, or 1.
 
-    No channel is faulty for much of its training, or on a schedule. No system has dozens of lasting
-    faults in it, even if each channel alone shows too few to call them normal.
+    No channel is faulty on a schedule. No system has dozens of lasting faults in its training, even
+    if each channel alone shows too few to call them normal.
     """
-    common = robust.quantiles(excess, 1 - 0.6 * robust.MOST_FAULTY)[0]
-    factors = np.where(common > 1, 1.3 * common, 1)
+    factors = np.ones(len(excess))
     for channel in np.flatnonzero((excess > 1).sum(1) > robust.OFTEN):
         rows = np.flatnonzero(excess[channel] > 1)
         if _keeps_a_schedule(rows[_onsets(rows)]):
-            factors[channel] = max(factors[channel], 1.5 * np.quantile(excess[channel, rows], 0.8))
+            factors[channel] = _enough_for(excess[channel, rows])
     if is_apart or len(excess) == 1:
         return factors
     worst = (excess / factors[:, None]).max(0)
@@ -81,7 +78,7 @@ def restlessness(excess: Floats, is_apart: bool) -> Floats:
     lasting = np.diff(onsets, append=len(rows)) > 2
     if lasting.sum() > 2 * robust.OFTEN:
         often = np.sort(np.maximum.reduceat(worst[rows], onsets)[lasting])[-robust.OFTEN]
-        factors[excess.max(1) > 0.8] *= min(often, _DECADES)
+        factors[excess.max(1) > NEAR] *= min(often, _DECADES)
     return factors
 
 
@@ -97,6 +94,11 @@ def are_switched(readings: Floats, jumps: Mask) -> Mask:
         stays = np.mean(np.abs(later - at) < np.abs(at - before) / 4) > 0.5
         marks[channel] = stays and len(onsets) >= robust.OFTEN and not _keeps_a_schedule(onsets)
     return marks
+
+
+def _enough_for(sizes: Floats) -> float:
+    """Return a size that holds events like these, of which a few may be faults."""
+    return float(1.5 * np.quantile(sizes, 1 - robust.MOST_FAULTY))
 
 
 def _keeps_a_schedule(onsets: Ints) -> bool:

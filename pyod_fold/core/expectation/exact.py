@@ -6,13 +6,13 @@ from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .forecasters import Fitted
 
-_MOST_ROWS, _REWEIGHTINGS = 2048, 6
+_REWEIGHTINGS = 6
 _RARE = 0.15  # Of the rows.
 
 
 def are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
     """Mark the channels whose moves are a linear function of their sources', bar a few faults."""
-    moves, is_exact = np.diff(readings[:, -_MOST_ROWS:]), np.zeros(len(channels), dtype=bool)
+    moves, is_exact = np.diff(readings[:, -robust.ENOUGH :]), np.zeros(len(channels), dtype=bool)
     is_rounded = (moves[channels] == 0).sum(1) >= robust.OFTEN
     # Flags that are nearly always off agree in most rows whatever they mean.
     is_varied = np.ptp(robust.quantiles(readings[channels], _RARE, 1 - _RARE), axis=0) > 0
@@ -26,7 +26,9 @@ def are_exact(readings: Floats, channels: Ints, sources: Ints) -> Mask:
                 errors = np.abs(1 - weights @ table[1:] / table[0])
                 trust = (errors + 1e-9) ** -0.5
             stray = np.abs(weights @ moves[sources[own]])[moves[channels[own]] == 0]
-            misses = np.sum(errors > 1e-3) + np.sum(stray > 1e-3 * np.abs(table[0]).min())
+            misses = np.sum(errors > robust.FINEST) + np.sum(
+                stray > robust.FINEST * np.abs(table[0]).min()
+            )
             is_exact[own] = misses < robust.MOST_FAULTY / 2 * len(errors)
     return is_exact
 

@@ -9,18 +9,20 @@ from .records import HORIZONS, LAGS, LOCAL_SPAN, MEMORY, SAMPLES, SMOOTH
 TRUST = 0.6
 """Of the band. A masked channel is trusted again once it is back within this."""
 
+NEAR = 0.8
+"""Of a limit. So much is no fault, and yet not clearly normal."""
+
 MODEST = 4.0
 """Times the range of normal. A larger change never becomes normal."""
 
 _LONGEST_WAIT = 400  # Rows. A channel that wanders has no level for a longer one to defend.
-_NEAR_THE_EDGE = 0.8
 
 
 @compiled
 def is_routine(model: Record, state: Record, size: float, error: float, end: float) -> bool:
     """Tell whether an error of this `size`, over the band, is a jump that training showed often."""
     sizes, ends, side = model.routine_sizes, model.routine_ends, int(error > 0)
-    if not size > (TRUST if state.masked or state.settling else _NEAR_THE_EDGE):
+    if not size > (TRUST if state.masked or state.settling else NEAR):
         return False
     if state.blind >= LAGS and max(sizes[0, 1], sizes[1, 1]) > 0:  # It may have jumped unseen.
         return abs(end) < model.widest
@@ -117,7 +119,7 @@ def follow_level(
         # The median of all has only just tipped, and so is the mildest sample of the new level.
         newest = _median(state.samples[SAMPLES // 2 :])
         state.anchor = level = newest if abs(newest - level) < abs(level - before) else level
-    is_followed = limit / 20 < abs(level - state.anchor) < _NEAR_THE_EDGE * limit
+    is_followed = limit / 20 < abs(level - state.anchor) < NEAR * limit
     offset, latest = level if is_followed else state.anchor, state.samples[-1]
     lags_a_return = abs(offset) >= abs(state.offset) and (
         2 * abs(latest - state.offset) < abs(latest - offset)

@@ -9,6 +9,7 @@ import math
 
 from ..kernels import compiled
 from ..risk import fold_step
+from .excuses import TRUST
 from .habit import fatigue
 from .memory import Record
 from .records import LOCAL_SPAN
@@ -19,7 +20,6 @@ _MASKED_ENERGY = 12.0  # Less still, as it is flagged already and two lone spike
 _BURST = 3.0  # The rise in the errors' standard deviation that the CUSUM is tuned to.
 _RATE = 1 / 46  # The alpha and beta that keep nearest to a tuned CUSUM, for leans of 0.5 to 2.
 _CEILING = 1.25  # Of their limits, so that both are back within them soon after a fault.
-_UNCONVINCED = 0.6  # Of their limits: the most that they say of a row that looks well itself.
 
 
 @compiled
@@ -45,10 +45,10 @@ def weigh(model: Record, state: Record, lean: float) -> tuple[float, float, int]
     """Return the shift and the noise over their limits, and the rows that hindsight would flag."""
     shift = state.shift / model.shift_limits[int(state.shift > 0)]
     noise = state.noise / model.noise_limit
-    if state.odds <= 0:
-        noise = min(noise, _UNCONVINCED)
+    if state.odds <= 0:  # Neither holds much against a row that looks well itself.
+        noise = min(noise, TRUST)
     if lean * shift < 0:
-        shift = math.copysign(min(abs(shift), _UNCONVINCED), shift)
+        shift = math.copysign(min(abs(shift), TRUST), shift)
     return shift, noise, max(state.leaning * (abs(shift) > 1), state.noisy * (noise > 1))
 
 

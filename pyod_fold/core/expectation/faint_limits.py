@@ -36,7 +36,7 @@ def limit_faint_evidence(models: np.ndarray, found: Floats, skipped: Mask, rarit
     """Set the limits of the shift and the noise, from what a run without any `found`."""
     # Neighbouring values are nearly the same, so a few of them will do.
     rows = slice(
-        min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > 2048)
+        min(2 * LOCAL_SPAN, skipped.shape[1] // 2), None, 1 + 3 * (skipped.shape[1] > robust.ENOUGH)
     )
     skipped, memory = skipped[:, rows], 2 * LOCAL_SPAN // rows.step
     shift, noise = np.where(skipped, np.nan, _UNSET * found[[Found.SHIFT, Found.NOISE]][..., rows])

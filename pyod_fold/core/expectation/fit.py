@@ -19,7 +19,6 @@ from .records import MEMORY, Given
 from .sensors import fit_sensors, start_sensors
 from .tails import RARITY
 
-_FALLBACK_ROWS = 8192
 _CONSTANT_PATIENCE = 0.2
 
 
@@ -83,11 +82,11 @@ def fit_expectation(
     forecasters["shift_limits"][cycles.channels, 0] *= optimism[:, None]
     forecasters["usual_energy"][cycles.channels, 0] *= optimism**2
     if (seasonal := (given[Given.PROFILE] != 0).any(1)).any():
-        plain = given[:, seasonal, -_FALLBACK_ROWS:]
-        plain[Given.READING][own.masked[seasonal, -_FALLBACK_ROWS:]] = np.nan
+        plain = given[:, seasonal, -robust.RECENT :]
+        plain[Given.READING][own.masked[seasonal, -robust.RECENT :]] = np.nan
         plain[Given.PROFILE], plain[Given.BLUR] = 0, plain[Given.ROUNDING]
         forecasters[seasonal, 1] = fit_fallbacks(
-            Sample.of(plain, steps[-_FALLBACK_ROWS:], sample.rarity)
+            Sample.of(plain, steps[-robust.RECENT :], sample.rarity)
         )
     return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint, outside)
 

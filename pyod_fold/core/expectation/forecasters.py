@@ -1,11 +1,13 @@
 """Fit the filter's forecasters: fit, mask what does not fit, and fit again without it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..data.rows import Floats, Ints, Mask
+from ..threads import side_by_side
 from . import bands, robust
 from .autoregression import horizon_variances, regress
 from .events import are_switched
@@ -15,7 +17,7 @@ from .levels import fit_level
 from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, SMOOTH, Found, Given
 
 _ASTRAY = 25  # Times its range. No wandering takes a channel so far between two series.
-_WARM_UP_ROWS = 2048
+_CACHED_READINGS = 1 << 16
 
 
 class Fitted(NamedTuple):
@@ -61,6 +63,12 @@ class Sample:
         given, drivers = self.given[:, channels], self.drivers[channels]
         return replace(self, given=given, drivers=drivers, steady=self.steady[channels])
 
+    def by_groups[Result](self, job: Callable[[Self], Result]) -> Iterator[Result]:
+        """Do a job on a few channels at a time, whose rows then stay in the cache."""
+        size, readings = max(1, _CACHED_READINGS // len(self.steps)), self.given[0].size
+        groups = np.array_split(np.arange(len(self.steady)), -(-len(self.steady) // size))
+        return side_by_side(lambda own: job(self.only(own)), groups, readings)
+
     def run(self, models: np.ndarray, driver_weights: Floats) -> Fitted:
         """Run the filter, leaving out the rows whose profile is unknown."""
         given = self.given.copy()
@@ -100,6 +108,17 @@ class _Cleaned(NamedTuple):
 
 def fit_forecasters(sample: Sample) -> Fitted:
     """Fit a forecaster for each channel, on rows that may hold faults."""
+    models, weights, found, masked = zip(*sample.by_groups(_fit_robustly), strict=True)
+    joined = np.concatenate
+    return Fitted(joined(models), joined(weights), joined(found, 1), joined(masked))
+
+
+def fit_fallbacks(sample: Sample) -> np.ndarray:
+    """Fit forecasters that take all of a sample for normal, and judge single readings only."""
+    return np.concatenate(list(sample.by_groups(_fit_trustingly)))
+
+
+def _fit_robustly(sample: Sample) -> Fitted:
     readings, stuck = sample.readings, sample.stuck
     lone, running = robust.lone_readings(readings)
     fewest, past = np.full(len(readings), robust.OFTEN), np.where(lone, running, readings)
@@ -126,8 +145,7 @@ def fit_forecasters(sample: Sample) -> Fitted:
     return fitted
 
 
-def fit_fallbacks(sample: Sample) -> np.ndarray:
-    """Fit forecasters that take all of a sample for normal, and judge single readings only."""
+def _fit_trustingly(sample: Sample) -> np.ndarray:
     none = np.zeros(sample.given.shape[1:], dtype=bool)
     return _solve(sample, _Cleaned(sample.readings, none, none, none, np.ones(len(none), int)))[0]
 
@@ -200,7 +218,7 @@ def _warm_up(
     sample: Sample, models: np.ndarray, weights: Floats, past: Floats, scale: Floats
 ) -> Floats:
     """Measure the variance of errors after a cold start, by starting again every few rows."""
-    rows = slice(_WARM_UP_ROWS)
+    rows = slice(robust.ENOUGH)
     given, trusting = sample.given[..., rows].copy(), models.copy()
     given[Given.READING], given[Given.STUCK] = past[:, rows] + given[Given.PROFILE], 0
     trusting["limits"] = trusting["range"] = np.inf

@@ -3,11 +3,10 @@
 import math
 
 from ..kernels import compiled
-from .excuses import MODEST
+from .excuses import MODEST, NEAR
 from .memory import Record
 from .robust import APART
 
-_NEAR = 0.8  # Of a limit.
 _SPELL = 64  # The most rows that one spell counts for.
 _FREE = 4 * _SPELL  # The rows of spells that widen nothing. As many again widen by a factor of e.
 _MOST = 3 * _FREE
@@ -22,14 +21,14 @@ def note(state: Record, widening: float, sharp: float, far: float, faint: float)
 
     A spell counts only once it is over, so a fault that goes on never widens the band.
     """
-    state.lasting = max(0.0, state.lasting + (1.0 if faint > _NEAR else -0.1))
+    state.lasting = max(0.0, state.lasting + (1.0 if faint > NEAR else -0.1))
     state.unneeded = 0 if max(sharp, faint) * widening > 1 else state.unneeded + 1
     healing = 1.0 if state.unneeded > _FORGOTTEN else _FEW if state.wear > _FREE else _TOO_MANY
     state.wear = max(0.0, state.wear - healing)
     if max(sharp, faint) > 1:
         state.spell, state.quiet = state.spell + 1, 0
         state.is_gross |= far * min(widening, MODEST) > MODEST
-    elif state.spell and max(sharp, faint) < _NEAR:
+    elif state.spell and max(sharp, faint) < NEAR:
         state.quiet += 1
         if state.quiet == APART:
             # Brief wild readings and gross faults are faults however many.

@@ -17,7 +17,6 @@ from .records import Found, Given
 _MOST = 4
 _LEAST_CORRELATION = 0.3
 _WORTHWHILE = 0.8  # Of the root-mean-square error without them.
-_MOST_ROWS = 8192
 _SPAN = 8
 
 
@@ -103,7 +102,7 @@ def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
 
 def _likeness(values: Floats, overlap: int) -> Floats:
     """Return the size of each correlation, or 0 where it could be chance."""
-    recent = values[:, -_MOST_ROWS:]
+    recent = values[:, -robust.RECENT :]
     recent = recent - recent.mean(1, keepdims=True)
     unit = recent / (np.linalg.norm(recent, axis=1, keepdims=True) + robust.TINY)
     sizes = np.abs(unit @ unit.T)

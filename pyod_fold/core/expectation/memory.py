@@ -8,7 +8,8 @@ from .records import HORIZONS, KNOTS, LAGS, MEMORY, SPANS
 type Record = Any
 """One element of a structured array, whose fields Numba reads as attributes."""
 
-_FURTHEST = 1e12  # Keeps an unstable recursion finite.
+LARGEST = 1e12
+"""In standard deviations. Keeps squares, and an unstable recursion, finite."""
 
 
 @compiled
@@ -60,7 +61,7 @@ def skip(model: Record, state: Record, rows: int) -> None:
 def mask(state: Record, value: float, doubt: float, is_driven: bool) -> None:
     """Take in a forecast in a reading's place. Left to itself for long, it is simply held."""
     if state.age and (state.horizon < HORIZONS or is_driven):
-        _remember(state, min(max(value, -_FURTHEST), _FURTHEST), doubt)
+        _remember(state, min(max(value, -LARGEST), LARGEST), doubt)
     state.horizon += 1
 
 

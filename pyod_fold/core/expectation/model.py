@@ -22,12 +22,12 @@ from .driving import DRIVER
 from .evidence import Evidence, summarise
 from .filter import run_filter
 from .joint import Joint
+from .memory import LARGEST
 from .outside import Outside
 from .records import FILTER_STATE, Found, Given
 from .sensors import Health, start_sensors, watch_sensors
 
 _CACHED_READINGS, _FEWEST_ROWS = 12_000, 60  # Judged at once, so that the scans stay in the cache.
-_LARGEST = 1e12  # Standard deviations. Keeps squares finite.
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ class Expectation:
 @compiled
 def standardised(values: Floats, location: Floats, scale: Floats) -> Floats:
     """Return (channels, rows) in the expectation's units."""
-    return np.minimum(np.maximum((values - location) / scale, -_LARGEST), _LARGEST)
+    return np.minimum(np.maximum((values - location) / scale, -LARGEST), LARGEST)
 
 
 def observe(values: Floats, sensors: np.ndarray, states: np.ndarray) -> tuple[Floats, Floats]:

@@ -21,8 +21,6 @@ PHASE = np.dtype(
         ("bias", "f8"),  # Their mean.
         ("error", "f8"),  # The last one.
         ("misfits", "f8"),  # Those that an offset does not explain.
-        ("slips", "f8"),  # How often the phase has been lost of late.
-        ("probation", "f8"),  # Rows for which it must hold before it is relied on again.
     ]
 )
 
@@ -70,8 +68,6 @@ def _track(
         if not 0 <= state.phase < size:
             state.phase %= size
         state.variance += steps[row] * cycle.drift
-        if state.misfits > _MISFITS:
-            state.probation, state.slips = size * (2**state.slips - 1), state.slips + 1
         if (
             steps[row] == 0
             or state.misfits > _MISFITS
@@ -87,9 +83,7 @@ def _track(
             _snap_to_edge(reading, template, cycle, state)
         value, slope, steepest = _look_up(template, state.phase)
         blur = steepest * np.sqrt(state.variance + cycle.jitter)
-        state.probation -= 1
-        state.slips *= 1 - 0.05 / size
-        given[Given.PROFILE, row] = value if state.probation < 0 else np.nan
+        given[Given.PROFILE, row] = value
         given[Given.BLUR, row] = max(given[Given.BLUR, row], blur)
         error = reading - value - state.level
         if np.isnan(error):

@@ -13,7 +13,6 @@ FEWEST_CYCLES = 3
 
 _FOLDS = 5
 _CLIP = 2.5  # Standard deviations from a slot's median.
-_SIGNIFICANT = 3.0  # Standard errors.
 _WIDEST_ERROR = 50.0  # Standard deviations. A short job counts in full, and a sentinel does not.
 
 
@@ -110,7 +109,7 @@ def gain(before: Floats, after: Floats, period: float) -> Floats:
 def _denoised(means: Floats, variance: Floats) -> Floats:
     """Keep the harmonics that stand out from the noise, and then the single slots that do."""
     spectrum = fft.rfft(means)
-    is_clear = np.abs(spectrum) ** 2 > _SIGNIFICANT * variance.sum(-1, keepdims=True)
+    is_clear = np.abs(spectrum) ** 2 > robust.SIGNIFICANT * variance.sum(-1, keepdims=True)
     is_clear[..., 0] = True
     smooth = fft.irfft(spectrum * is_clear, means.shape[-1])
-    return np.where((means - smooth) ** 2 > _SIGNIFICANT**2 * variance, means, smooth)
+    return np.where((means - smooth) ** 2 > robust.SIGNIFICANT**2 * variance, means, smooth)

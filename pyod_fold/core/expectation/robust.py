@@ -15,19 +15,26 @@ MOST_FAULTY = 0.2
 """The largest share of the training rows that faults are taken to cover."""
 APART = 16
 """The rows between two events that count as separate."""
+SIGNIFICANT = 3.0
+"""The standard errors from which an estimate is believed."""
+ENOUGH = 2048
+"""The rows that settle a quantile or a small regression. Twice as many measure no better."""
+RECENT = 4 * ENOUGH
+"""The rows that are read where they must be consecutive, and so say less."""
+FINEST = 1e-3
+"""Of a channel's spread. No signal is taken to be cleaner."""
 TINY = 1e-30
 """Keeps a ratio finite."""
 STEP = 12**0.5
 """The step of a rounding, in standard deviations of the errors that it adds."""
 
-_ENOUGH = 4096
 _BLOCKS = 8
 
 
 def thinned(values: Floats) -> Floats:
     """Return enough of the last axis for a quantile, spread evenly over it."""
     length = values.shape[-1]
-    return values if length <= _ENOUGH else values.take(sampled(length, _ENOUGH), -1)
+    return values if length <= ENOUGH else values.take(sampled(length, ENOUGH), -1)
 
 
 @lru_cache(maxsize=16)
@@ -39,7 +46,7 @@ def sampled(length: int, count: int) -> Ints:
 
 def quantiles(values: Floats, *shares: float) -> Floats:
     """Return (shares, ...) quantiles of the last axis. They are 0 where there are no values."""
-    flat = np.sort(thinned(values)).reshape(-1, min(values.shape[-1], _ENOUGH) or 1)
+    flat = np.sort(thinned(values)).reshape(-1, min(values.shape[-1], ENOUGH) or 1)
     found = np.zeros((len(shares), math.prod(values.shape[:-1])))
     _interpolate(flat, np.array(shares, dtype=float), found)
     return found.reshape(len(shares), *values.shape[:-1])

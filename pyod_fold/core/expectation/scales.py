@@ -7,7 +7,6 @@ from . import robust
 from .records import KNOTS
 
 _ROWS_PER_KNOT = 16
-_SIGNIFICANT = 3.0  # Standard errors.
 _LINE_ROWS = 200  # How many of a bin's own rows the line through all bins counts for.
 _BEYOND = 10  # For how many times the range seen a rise goes on.
 
@@ -32,7 +31,7 @@ def scale_curve(
     )
     slope = np.sum(offsets * spreads, 1, keepdims=True) / energy
     rows = robust.count(errors)[:, None] / bins + 1
-    varies = np.abs(slope) * np.sqrt(energy * rows) > _SIGNIFICANT * usual
+    varies = np.abs(slope) * np.sqrt(energy * rows) > robust.SIGNIFICANT * usual
     # Over a short span, forecasts from recent rows are high just because errors were large.
     varies &= (span > 4 * overall) | seasonal[:, None]
     line = np.maximum(usual + slope * offsets, spreads.min(1, keepdims=True))

@@ -66,5 +66,7 @@ def _extrapolated(values: Floats, count: Ints, scale: Floats, rarity: float) -> 
 
 def doubt(values: Floats, memory: int) -> Floats:
     """Return how much wider limits must be for resting on few independent values."""
-    independent = np.minimum(robust.count(values) / memory, 8 / (robust.slow_share(values) + 1e-9))
+    independent = np.minimum(
+        robust.count(values) / memory, 8 / (robust.slow_share(values) + robust.TINY)
+    )
     return 1 + 6 / np.maximum(independent, 1)[:, None]

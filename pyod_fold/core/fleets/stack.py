@@ -34,7 +34,7 @@ _PARTS = Tensor | NeighbourIndex | CrossFit | Indexes
 def build_of(state: engine.State) -> Hashable:
     """Return what models must have in common to be stacked, or None if this one cannot be."""
     model, intake = state.model, state.model.intake
-    is_plain = model.channels == 1 and model.device.type == "cpu" and not intake.input_width
+    is_plain = model.channels == 1 and intake.is_light
     views_fit = model.terms and all(isinstance(term.view, _VIEWS) for term in model.terms)
     if not (is_plain and views_fit and model.flagging) or intake.expectation.outside:
         return None

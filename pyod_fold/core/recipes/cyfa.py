@@ -72,9 +72,7 @@ class CyFARecipe:
         for sample, reader in zip(samples, readers, strict=True):
             length = sample.windows.length
             view = self.view(reader, network, prototypes, sample)
-            terms.append(
-                Term(view, Grid(length, max(2, length // 8), length), Weight(1 / len(samples)))
-            )
+            terms.append(Term(view, Grid.overlapping(length, 2), Weight(1 / len(samples))))
         return terms
 
     def view(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..backbones.base import Dropout
 from ..backbones.linear import Linear
@@ -116,8 +117,9 @@ class FoldRecipe(FoldParameters):
 
     def _feature_terms(self, training: Training, shares: dict[int, float]) -> Iterator[Term]:
         defaults = self.defaults
-        for length, share in shares.items():
-            view = FeatureDistance.fit(training, length, defaults.feature_vectors)
+        fit = partial(FeatureDistance.fit, training, size=defaults.feature_vectors)
+        views = training.each(fit, list(shares))
+        for (length, share), view in zip(shares.items(), views, strict=True):
             yield Term(
                 view, _grid(length), Weight(share * defaults.features), defaults.feature_floor
             )
@@ -131,14 +133,17 @@ class FoldRecipe(FoldParameters):
             yield from noise_terms(training, list(shares), noisy, weight)
         if noisy.all():
             return
-        for length, share in shares.items():
+
+        def term(length: int) -> Term:
             size = places // 2 if length < 64 else places  # Short shapes come in fewer kinds.
             view = ShapeDistance.fit(training, length, size, (~noisy).nonzero()[:, 0])
-            yield Term(view, _grid(length), Weight(share * defaults.shape))
+            return Term(view, _grid(length), Weight(shares[length] * defaults.shape))
+
+        yield from training.each(term, list(shares))
 
 
 def _grid(length: int) -> Grid:
-    return Grid(length, max(min(8, length // 2), length // 8), length)
+    return Grid.overlapping(length, min(8, length // 2))
 
 
 def _lengths(window: int) -> list[int]:

@@ -9,13 +9,13 @@ from torch import Tensor
 from ..data.block import Block
 from ..data.rows import Ints
 from ..data.windows import Windows
+from ..expectation.robust import ENOUGH
 from ..progress import progress
 from ..statistics import often_reached
 from ..training import Training
 from .surprise import Calibration
 from .term import FittedTerm, Grid, Term
 
-_MOST_WINDOWS = 2048
 _COARSE_STEPS = 5
 
 
@@ -69,8 +69,8 @@ def _calibration(
     if not len(starts):
         raise training.too_short(grid.length + grid.stride)
     often = often_reached(measures, 2 * max(8, grid.length, grid.stride) // grid.stride)
-    if len(starts) > _MOST_WINDOWS:
-        picks = training.picks(len(starts), _MOST_WINDOWS)
+    if len(starts) > ENOUGH:
+        picks = training.picks(len(starts), ENOUGH)
         measures, starts = measures[..., picks], starts[picks]
     usable = training.usable(Windows(training.block, grid.length, starts))
     independent = len(training.block) / grid.length

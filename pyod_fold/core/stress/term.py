@@ -1,7 +1,7 @@
 """A term of the stress: a view, the windows that it reads, and its weight."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -9,6 +9,8 @@ from torch import Tensor
 from ..data.windows import Windows
 from .surprise import Calibration
 
+COVERING = 8
+"""The windows that hold each row."""
 _BRIEF = 32  # A window this short is never late by much.
 
 
@@ -35,6 +37,11 @@ class Grid:
     """How a row pools the windows that speak for it: this percentile, or else their mean."""
     most_at_once: int | None = None
     """The most windows to measure between two reports of progress."""
+
+    @classmethod
+    def overlapping(cls, length: int, least_stride: int) -> Self:
+        """Return windows that speak for all their rows, with each row in several of them."""
+        return cls(length, max(least_stride, length // COVERING), length)
 
     @property
     def lookahead(self) -> int:

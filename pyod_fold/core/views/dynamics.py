@@ -12,6 +12,7 @@ from .. import statistics
 from ..backbones.kernel import Basis, regress
 from ..backbones.linear import Linear
 from ..data.windows import Windows
+from ..expectation.robust import FINEST
 from ..stress.term import Grid, Term, Weight
 from ..training import Training
 from .cross_fit import CrossFit
@@ -20,7 +21,6 @@ _WINDOWS, _TRIAL_WINDOWS = 6144, 384
 _FEWEST_ROWS = 12_000  # Fewer show too little of a chaotic signal, whose rarer turns are flagged.
 _LEAST_SKILL = 1.5  # The log of the errors' ratio. Less than this helped in no family.
 _ASTRAY = 2.7  # The error over the horizon, in errors of one row. A random walk's is 2.1.
-_FINEST = 1e-3  # Of a channel's spread. No forecast is taken to be closer.
 _STEP, _FORECASTS = 4, 4  # The rows between the forecasts in one window, and their number.
 _AT_ONCE = 2048
 
@@ -89,7 +89,7 @@ def _unexplained(training: Training, linear: Linear) -> Tensor:
     contexts, targets = windows.values.split(linear.context, -1)
     errors = targets - linear.forecast(contexts, windows)
     energy = statistics.mean(errors.square(), usable)[0, :, 0]
-    return (energy.mean(-1) > _ASTRAY**2 * (energy[:, 0] + _FINEST**2)).nonzero()[:, 0]
+    return (energy.mean(-1) > _ASTRAY**2 * (energy[:, 0] + FINEST**2)).nonzero()[:, 0]
 
 
 def _fit(
@@ -104,7 +104,7 @@ def _fit(
         halves = (~in_second, in_second)
         weights = [regress(inputs[..., h, :], targets[..., h, :], usable[..., h]) for h in halves]
         errors = targets - torch.where(in_second[:, None], inputs @ weights[0], inputs @ weights[1])
-        return weights, statistics.ridge(statistics.Moments.of(errors, usable).mean, _FINEST**2)
+        return weights, statistics.ridge(statistics.Moments.of(errors, usable).mean, FINEST**2)
 
     (weights, covariance), (_, linear) = held_out(features), held_out(features[..., : context + 1])
     skill = (linear[0, 0].trace() / covariance[0, 0].trace()).log() / 2

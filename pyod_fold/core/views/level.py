@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..data.windows import Windows
-from ..stress.term import Grid, Term, Weight
+from ..stress.term import COVERING, Grid, Term, Weight
 from ..training import Training
 
 
@@ -28,6 +28,6 @@ def level_terms(training: Training, window: int, weight: Weight) -> list[Term]:
         training.intake.scaler,
     )
     view = Level(training.block.values.new_tensor(~wanders)[:, None] * ~scaler.constant)
-    lengths = sorted({min(length, window // 8 * 8) for length in (16, 128)})
-    means = [Term(view, Grid(length, max(4, length // 8), length), weight) for length in lengths]
+    lengths = sorted({min(length, window // COVERING * COVERING) for length in (16, 128)})
+    means = [Term(view, Grid.overlapping(length, 4), weight) for length in lengths]
     return [Term(view, Grid(1, 1, 1), weight), *means]

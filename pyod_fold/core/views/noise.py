@@ -4,6 +4,7 @@ The nearest analog of a noisy window is itself noise, and a poor yardstick. Its 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -52,7 +53,7 @@ def noise_terms(training: Training, lengths: list[int], noisy: Tensor, weight: f
     return [
         Term(
             MahalanobisDistance.fit(training, length, noisy),
-            Grid(length, max(2, length // 8), length),
+            Grid.overlapping(length, 2),
             Weight(float(weight * share / shares.sum())),
             floor=0.05,
             defers=True,
@@ -63,7 +64,7 @@ def noise_terms(training: Training, lengths: list[int], noisy: Tensor, weight: f
 
 def unmatched_share(training: Training, lengths: list[int]) -> Tensor:
     """Return how much of a shape's steps its nearest analog leaves unmatched, in each channel."""
-    return torch.stack([_unmatched(training, length) for length in lengths]).mean(0)
+    return torch.stack(training.each(partial(_unmatched, training), lengths)).mean(0)
 
 
 def _unmatched(training: Training, length: int) -> Tensor:

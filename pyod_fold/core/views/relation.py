@@ -8,11 +8,11 @@ from torch import Tensor
 
 from .. import statistics
 from ..data.windows import Windows
-from ..stress.term import Grid, Term, Weight
+from ..expectation.robust import RECENT
+from ..stress.term import COVERING, Grid, Term, Weight
 from ..training import Training
 
 _LAG = 4
-_ROWS = 8192
 _PENALTY = 0.01
 _MOST_UNEXPLAINED = 0.5
 _MOST_OVERFIT = 1.5
@@ -38,7 +38,7 @@ class Relation:
     @classmethod
     def fit(cls, training: Training) -> Self | None:
         """Learn the relations that carry over between the two halves of the training rows."""
-        windows, usable = training.sample(_LAG + 1, _ROWS)
+        windows, usable = training.sample(_LAG + 1, RECENT)
         complete = usable[0].all(0)
         rows = windows.values[:, :, complete] if complete.float().mean() > 0.5 else windows.values
         _, channels, count, _ = rows.shape
@@ -93,11 +93,11 @@ def relation_terms(training: Training, window: int, weight: float) -> list[Term]
     if view is None:
         return []
     # An offset in a relation is often mere drift. Losing step with the others is not.
-    in_step, span = replace(view, ignores_offset=True), min(64, window // 8 * 8)
+    in_step, span = replace(view, ignores_offset=True), min(64, window // COVERING * COVERING)
     return [
         Term(view, Grid(4 + _LAG, 2, 4), Weight(weight)),
         Term(in_step, Grid(8 + _LAG, 4, 8), Weight(weight), floor=0.003),
-        Term(in_step, Grid(span + _LAG, span // 8, span), Weight(2 * weight), floor=0.003),
+        Term(in_step, Grid(span + _LAG, span // COVERING, span), Weight(2 * weight), floor=0.003),
     ]
 
 
