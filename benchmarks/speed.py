@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -136,16 +137,19 @@ def fleet() -> None:
     _show("fleet", times | {"TimeSeriesOD, 2 workers": run(TimeSeriesOD(), 40, 2)})
 
 
-def watching() -> None:
-    """One new row for each of 1,000 monitored series, and their memory on Linux."""
-    values = np.hstack([telemetry(1250 + 64, 1, seed) for seed in range(1000)])
+def watching(series: int = 10_000, past: int = 1250, live: int = 320) -> None:
+    """One new row for each of 10,000 monitored series, and their memory on Linux."""
+    values = np.hstack([telemetry(past + live, 1, seed) for seed in range(series)])
     times = pd.date_range("2025", periods=len(values), freq="min", name="time")
     long = pd.DataFrame(values, times).melt(var_name="id", ignore_index=False).reset_index()
-    before, is_past = _resident(), long["time"] < times[1250]
-    fleet = monitor_fleet(FOLD(), long[is_past], id_column="id", verbose=False)
-    ticks = [rows for _, rows in long[~is_past].groupby("time")]
+    history = long[long["time"] < times[past]]
+    ticks = [rows for _, rows in long[long["time"] >= times[past]].groupby("time")]
+    before, started = _resident(), time.perf_counter()
+    fleet = monitor_fleet(FOLD(), history, id_column="id", verbose=False)
+    print(f"{series:,} monitored series: {time.perf_counter() - started:.0f} s to start")
     each = [seconds(partial(fleet.update, rows), 1e-9) for rows in ticks]
-    print(f"1,000 monitored series: {np.mean(each):.2f} s a row, {_resident() - before:.0f} MB")
+    _show("a row of each", {"mean": np.mean(each), "median": np.median(each), "slowest": max(each)})
+    print(f"{_resident() - before:.0f} MB")
 
 
 def _resident() -> float:

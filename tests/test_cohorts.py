@@ -1,6 +1,7 @@
 """A fleet's cohorts against their slow, obvious twin: a monitor for each series."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -121,13 +122,43 @@ def test_the_rows_of_a_wide_table_go_through_cohorts():
     by_row, at_once = (monitor_fleet(FOLD(), wide[:PAST], n_jobs=1) for _ in range(2))
     for _, row in wide[PAST:].iterrows():
         by_row.update(row)
-    assert any(member.pending for member in by_row._members.values())
+    assert any(each.roster.pending(each) for each in by_row._members.values())
     at_once.update(wide[PAST:])
     ours, theirs = (
         m.alarms.sort_values(["series", "start"], ignore_index=True) for m in (by_row, at_once)
     )
     assert len(ours)
     assert_frame_equal(ours, theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(450, name="step"), pd.RangeIndex(0, 4500, 10)])
+def test_one_row_of_a_wide_table_keeps_its_label(index):
+    wide = pd.DataFrame({f"s{n}": readings(n)[:450] for n in range(4)}, index)
+    wide.iloc[PAST + 1, 0] += 30
+    fleet = monitor_fleet(FOLD(), wide.iloc[:PAST], n_jobs=1)
+    news = [alarm for row in (PAST, PAST + 1) for alarm in fleet.update(wide.iloc[row : row + 1])]
+    assert [(alarm.series, alarm.start) for alarm in news] == [("s0", index[PAST + 1])]
+
+
+def test_each_series_is_told_in_its_own_zone_of_any_library():
+    history, _ = halves(long_table().query("id < 4"))
+    history = history.assign(time=history.time.dt.tz_convert("dateutil/Europe/Paris"))
+    fleet = monitor_fleet(FOLD(), history, id_column="id", n_jobs=1)
+    stamps = dict(enumerate(map(TIMES[PAST].tz_convert, ["UTC", "Asia/Tokyo"])))
+    news = fleet.update({name: {"time": time, "value": 50.0} for name, time in stamps.items()})
+    assert [str(alarm.start) for alarm in news] == list(map(str, stamps.values()))
+
+
+def test_an_interrupted_update_can_be_sent_again():
+    history, ticks = halves(long_table().query("id < 4"))
+    twins = Twins(history)
+    for number, rows in enumerate(ticks[:85]):
+        if number == 9:
+            scan = "pyod_fold.core.fleets.expectations.Expectations.judge"
+            with mock.patch(scan, side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+                twins.fleet.update(rows)
+        twins.update(rows)
+    assert len(twins.compare_tables())
 
 
 def test_a_large_fleet_takes_turns_to_learn(monkeypatch):

@@ -108,6 +108,7 @@ def test_a_forecast_that_runs_away_under_a_fault_returns_to_the_level(weight):
     signals[Given.READING, 0, 90:100] = 3
     signals[Given.READING, 0, 100:300] = -50
     found, steps = np.zeros((len(Found), 1, 400)), np.arange(400).clip(max=1)
-    run_filter(signals, steps, np.stack([models] * 2, 1), np.zeros(1, FILTER_STATE), 0, found)
+    states, never = np.zeros(1, FILTER_STATE), np.zeros(1, int)
+    run_filter(signals, steps, np.stack([models] * 2, 1), states, never, found)
     assert abs(found[Found.VALUE, 0, 299]) < 0.2
     assert np.flatnonzero(found[Found.MASKED, 0]).tolist() == list(range(100, 300))

@@ -85,6 +85,13 @@ def test_a_new_series_is_watched_once_it_has_sent_enough():
     assert monitor.alarms.raised_at.tolist() == [DAYS[420]]
 
 
+def test_a_series_joins_a_dict_of_tables():
+    tables = {name: rows[["day", "sales"]] for name, rows in HISTORY.groupby("store")}
+    monitor = monitor_fleet(FOLD(), {"north": tables["north"]}, n_jobs=1)
+    monitor.update({"south": tables["south"]})
+    assert (monitor.series, monitor.errors) == (["north", "south"], {})
+
+
 def test_a_series_that_goes_silent_among_the_others_raises_an_alarm_until_it_leaves():
     monitor = watching()
     for rows in daily(LIVE[LIVE.store != "north"]):

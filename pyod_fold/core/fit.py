@@ -171,5 +171,4 @@ def _too_few(series: Sequence[Rows], need: str, remedy: str) -> ValueError:
 
 def _adaptation(rows: int) -> int:
     """Trust a short training series for less long: it has shown less of what is normal."""
-    wanted = np.clip(rows // 2, min(max(rows, 100), 400), 2000)
-    return int(wanted // 50 * 50)  # So series of about one length can be watched together.
+    return int(np.clip(rows // 2, min(max(rows, 100), 400), 2000))

@@ -74,11 +74,13 @@ class Cohorts:
         self, names: Iterable[Hashable], members: Mapping[Hashable, Member], now: Any
     ) -> Iterator[Hashable]:
         """Yield those of some series for which the time may be news."""
-        marks: dict[Roster, Mask] = {}
+        marks: dict[Roster, tuple[int, Mask]] = {}
         for name in names:
             if (roster := (member := members[name]).roster) and roster not in marks:
                 marks[roster] = roster.may_be_silent(member, now)
-            if not roster or marks[roster][member.number]:
+            if roster:
+                member.now = max(member.now, marks[roster][0])
+            if not roster or marks[roster][1][member.number]:
                 yield name
 
 

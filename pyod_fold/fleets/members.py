@@ -1,6 +1,6 @@
 """A fleet's monitors, and the feed that those of one cohort share."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.alarms.pace import differs
 from ..core.data.clock import ROW_NUMBERS
-from ..core.data.rows import Mask, Rows
-from ..core.fleets.cohort import Cohort
+from ..core.data.rows import Ints, Mask, Rows
+from ..core.fleets.cohort import LAG, Cohort
 from ..monitoring.feed import NEVER, Arrival
 from ..monitoring.monitor import Monitor
 from ..reading.live import Reading, read_live
@@ -21,6 +21,7 @@ class _Stamp(NamedTuple):
     instant: int
 
 
+_RING = 2 * LAG  # An interrupt can put off a monitor's turn.
 _UNTIMED = _Stamp(None, 0, 0)
 
 
@@ -31,12 +32,14 @@ class Member:
         self.monitor, self.channel = monitor, monitor.layout.names[0]
         self.roster: Roster | None = None
         self.number = 0
-        self.pending: list[_Stamp] = []
+        self.now = NEVER
+        """The latest instant that it has been checked at."""
 
     @property
     def latest(self) -> Any:
         """The time of the latest row, or None where rows have no times."""
-        return self.pending[-1].label if self.pending else self.monitor.latest
+        pending = self.roster.pending(self, most=1) if self.roster else ()
+        return pending[-1].label if len(pending) else self.monitor.latest
 
     def __enter__(self) -> Monitor:
         if self.roster:
@@ -71,7 +74,9 @@ class Roster:
         self._steps, self._silences = np.array([(s.step, s.silence) for s in spacings]).T
         self._latest = np.zeros((len(members), 2), np.int64)
         """Each one's last time, and that as an instant."""
-        self._holds_a_row, self._now = np.zeros(len(members), dtype=bool), NEVER
+        self._holds_a_row = np.zeros(len(members), dtype=bool)
+        self._stamps = np.empty((len(members), _RING), object)
+        """Of the rows that the cohort has judged, in a ring."""
         for number, member in enumerate(members):
             member.roster, member.number = self, number
             model = member.monitor._tracker.watches[0].scanner.model
@@ -79,43 +84,34 @@ class Roster:
             self.note(member)
 
     def take(self, arrivals: Sequence[tuple[Member, Any]]) -> dict[Member, bool]:
-        """Take those of some members' rows that it can. Tell for each of those if there is news."""
+        """Take those of some members' rows that it can. Tell for each if there may be news."""
         stamps: dict[Any, _Stamp | None] = {}
-        usual = [(m, *row) for m, rows in arrivals if (row := self._read(m, rows, stamps))]
-        if not usual:
-            self.cohort.look()
-            return {}
-        usual.sort(key=lambda each: each[0].number)
-        members, readings, own = zip(*usual, strict=True)
-        series, values = np.array([m.number for m in members]), np.array(readings, dtype=float)
-        times = np.array([[each.time for each in own], [each.instant for each in own]]).T
-        fits = self._carries_on(series, times) & self.cohort.can_judge(series) & ~np.isinf(values)
-        if not fits.any():
-            self.cohort.look()
-            return {}
-        taken = {}
-        for place in np.flatnonzero(fits).tolist():
-            members[place].pending.append(own[place])
-            taken[members[place]] = False
-        self._latest[series[fits]] = times[fits]
-        woken = self.cohort.judge(series[fits], values[fits], times[fits, 0])
-        return taken | {self.members[number]: True for number in woken.tolist()}
+        usual = [(m.number, *row) for m, rows in arrivals if (row := self._read(m, rows, stamps))]
+        series = self._judged(*zip(*usual, strict=True)) if usual else np.zeros(0, np.int64)
+        self.cohort.look()
+        each = zip(series.tolist(), self.cohort.must_catch_up(series).tolist(), strict=True)
+        return {self.members[number]: has_news for number, has_news in each}
 
-    def may_be_silent(self, member: Member, now: Any) -> Mask:
-        """Take in the time, as any `member` reads it. Mark those for whom it may be news."""
+    def pending(self, member: Member, most: int = _RING) -> Sequence[_Stamp]:
+        """Return the stamps of the latest rows that a member's monitor lacks."""
+        stop, stamps = int(self.cohort.seen[member.number]), self._stamps[member.number]
+        first = max(member.monitor._tracker.seen, stop - most)
+        return [stamps[row % _RING] for row in range(first, stop)]
+
+    def may_be_silent(self, member: Member, now: Any) -> tuple[int, Mask]:
+        """Return the time as any `member` reads it, and mark those for whom it may be news."""
         with member as monitor:
             _, time, instant = monitor._moment(now, "check")
-        self._now = max(self._now, instant)
         waits = (np.array([time, instant]) - self._latest).max(1)
-        return (waits > self._silences) | self._holds_a_row
+        return instant, (waits > self._silences) | self._holds_a_row
 
     def hand_over(self, member: Member) -> None:
         """Bring a member's monitor up to date."""
         monitor = member.monitor
-        monitor._feed.now = max(monitor._feed.now, self._now)
-        if member.pending:
+        monitor._feed.now = max(monitor._feed.now, member.now)
+        if len(pending := self.pending(member)):
             values = self.cohort.hand_over(member.number)[:, None]
-            (labels, times, instants), member.pending = zip(*member.pending, strict=True), []
+            labels, times, instants = zip(*pending, strict=True)
             arrival = Arrival(Rows(values), None, None)
             if self._clock != ROW_NUMBERS:
                 rows = Rows(values, np.array(times), self._clock)
@@ -138,7 +134,22 @@ class Roster:
                 member.roster = None
         return staying
 
-    def _carries_on(self, series: np.ndarray, times: np.ndarray) -> Mask:
+    def _judged(
+        self, numbers: Sequence[int], readings: Sequence[Any], stamps: Sequence[_Stamp]
+    ) -> Ints:
+        """Pass on the rows that come on time, and return whose they are."""
+        series, values = np.array(numbers), np.array(readings, dtype=float)
+        times = np.array([[each.time for each in stamps], [each.instant for each in stamps]]).T
+        fits = self._carries_on(series, times) & self.cohort.can_judge(series) & ~np.isinf(values)
+        if len(series := series[fits]):
+            self._stamps[series, self.cohort.seen[series] % _RING] = np.fromiter(stamps, object)[
+                fits
+            ]
+            self.cohort.judge(series, values[fits], times[fits, 0])
+            self._latest[series] = times[fits]
+        return series
+
+    def _carries_on(self, series: Ints, times: Ints) -> Mask:
         if self._clock == ROW_NUMBERS:
             return np.ones(len(series), dtype=bool)
         elapsed = times - self._latest[series]
@@ -157,7 +168,7 @@ class Roster:
         if type(reading) is not float and not isinstance(reading, Real):
             return None
         try:
-            if (key := tuple(rest.items())) not in stamps:
+            if (key := tuple(map(_spelling, rest.items()))) not in stamps:
                 stamps[key] = self._stamp(member, rest | {member.channel: 0.0})
         except ValueError, TypeError:  # Its own monitor will say what is wrong.
             return None
@@ -173,3 +184,9 @@ class Roster:
         if arrival.rows.times is None or arrival.instants is None:
             return None
         return _Stamp(arrival.labels[0], int(arrival.rows.times[0]), int(arrival.instants[0]))
+
+
+def _spelling(field: tuple[Any, Any]) -> Hashable:
+    """Tell apart stamps that are equal, and yet in other zones or in the hour that comes twice."""
+    stamp = field[1]
+    return field, getattr(stamp, "fold", 0), id(getattr(stamp, "tzinfo", None))

@@ -127,7 +127,9 @@ class FleetMonitor:
         self._members, self._cohorts = members, cohorts
         self._id_column, self._join_after = id_column, join_after
         self._learn, self._given_rules = learn, dict(rules)
-        self._layout = next(iter(members.values())).monitor.layout
+        name, first = next(iter(members.items()))
+        self._layout = layout = first.monitor.layout
+        self._is_wide = id_column is None and layout.named and layout.names == [name]
         self._joining: dict[Hashable, Rows] = {}
         self._ids: dict[Hashable, dict[int, int]] = {}
         """For each series, the fleet's id of each of its monitor's alarms."""
@@ -254,10 +256,7 @@ class FleetMonitor:
 
     def _layout_of(self, name: Hashable) -> Layout:
         """In a wide table, a series' one channel has the series' name."""
-        is_wide = len(self._layout.names) == 1 and self._id_column is None
-        return (
-            replace(self._layout, names=[name]) if is_wide and self._layout.named else self._layout
-        )
+        return replace(self._layout, names=[name]) if self._is_wide else self._layout
 
     def _silences(self, heard: set[Hashable]) -> list[FleetAlarm]:
         """Where most series report together, their time tells how long the others have not."""

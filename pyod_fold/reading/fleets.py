@@ -69,7 +69,7 @@ def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]
         time_column = clock if is_named else None
         if not (isinstance(data, pd.DataFrame) and len(data) == 1):
             return split(data, None, time_column)
-        return _readings(_wide(data, Layout.declared(time_column)))
+        return _readings(_wide(data, Layout.declared(time_column)), clock)
     frame, names = _with_ids(data, ids)
     is_numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
     if frame.duplicated(names).any() or not (is_numbered or frame.index.dtype.kind == "M"):
@@ -147,13 +147,13 @@ def _with_ids(data: Any, id_column: Any) -> tuple[pd.DataFrame, list[Hashable]]:
     return frame, names
 
 
-def _readings(row: pd.DataFrame) -> dict[Hashable, Any]:
+def _readings(row: pd.DataFrame, clock: list[Hashable]) -> dict[Hashable, Any]:
     """Split one row of a wide table. A Series for each column would cost more than judging it."""
     index = row.index
-    is_numbered = index.dtype.kind in "iu" and index.name is None
-    if not (is_numbered or isinstance(index, pd.DatetimeIndex) or index.name):
+    is_timed = isinstance(index, pd.DatetimeIndex) or [index.name] == clock
+    if not (is_timed or (index.name is None and index.tolist() == [0])):  # Its label must stay.
         return dict(row.items())
-    stamp = {} if is_numbered else {index.name or ROW_LABEL: index[0]}
+    stamp = {index.name or ROW_LABEL: index[0]} if is_timed else {}
     values = zip(row.columns, row.to_numpy()[0].tolist(), strict=True)
     return {name: Reading(value, stamp) for name, value in values}
 

@@ -36,6 +36,7 @@ ATTRIBUTES = {
     "in_pipeline": "_in_pipeline",
     "fleet_detector": "_detector",
     "fleet_id_column": "_id_column",
+    "fleet_is_wide": "_is_wide",
     "join_after": "_join_after",
     "fleet_learns": "_learn",
     "fleet_rules": "_given_rules",

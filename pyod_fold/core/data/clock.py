@@ -1,6 +1,6 @@
 """What a series' integer times stand for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Literal
 
@@ -13,7 +13,7 @@ class Clock:
     """Row numbers, a count in the user's own unit, time elapsed, or time since the Unix epoch."""
     ticks: int = 1
     """Ticks to one of the user's units or, for durations and dates, to a second."""
-    zone: tzinfo | None = None
+    zone: tzinfo | None = field(default=None, hash=False)  # Not all zones have a hash.
     """Dates with a zone count in UTC. Those without are local time already."""
 
     def counts_like(self, other: Clock) -> bool:

@@ -56,13 +56,14 @@ def run_driven(
 ) -> None:
     """Go a row at a time, since a bias that is found in one row is allowed for in the next."""
     inputs, joint = np.empty((len(given), len(filters), 1)), np.empty((_FOUND, len(filters), 1))
+    adaptations = np.full(len(filters), adaptation)
     for row in range(len(steps)):
         if steps[row] == 0:
             for driver in drivers:
                 driver.blame = driver.bias = 0.0
         now, own = given[:, :, row], found[:, :, row]
         _drive(now, own, links, weights, forecasters, drivers, steps[row] == 1, inputs[:, :, 0])
-        run_filter(inputs, steps[row : row + 1], forecasters, filters, adaptation, joint)
+        run_filter(inputs, steps[row : row + 1], forecasters, filters, adaptations, joint)
         _blame(joint[:, :, 0], links, forecasters, drivers, filters)
         _merge(own, joint[:, :, 0], inputs[:, :, 0], links, forecasters, drivers, filters)
 

@@ -5,6 +5,7 @@ import numpy as np
 from ..data.rows import Floats, Ints, Mask
 from . import robust
 from .excuses import NEAR
+from .tails import CLEAR
 
 _MANY = 1.5 * robust.OFTEN
 _ALIKE = 3.0  # The factor within which jumps count as alike.
@@ -25,8 +26,11 @@ def routine_jumps(errors: Floats, ends: Floats, jumps: Mask, band: float, fewest
         if len(onsets) < fewest and (total < _MANY or 4 * len(onsets) < total):
             continue
         peaks = np.maximum.reduceat(np.abs(errors[rows]), onsets)
+        least, low, high, most = np.quantile(peaks, (0.1, 0.25, 0.75, 0.9))
+        # Half of a few faults can be alike by chance. Nearly all, within the noise, cannot.
+        are_alike = high < CLEAR * low and most - least < 0.2 * high + band / 2
         # Faults go both ways, come in all sizes, and are soon over.
-        if not (fewest == 1 or has_modes or 4 * len(onsets) > 3 * total):
+        if not (fewest == 1 or has_modes or are_alike or 4 * len(onsets) > 3 * total):
             continue
         # Quantiles leave out a fault among them, unless every jump is known to be normal.
         sizes, spare = np.abs(errors[rows]), 0.05 * (fewest > 1)
@@ -62,14 +66,15 @@ def recurring_size(excess: Floats, lone: Mask) -> float:
 def restlessness(excess: Floats, is_apart: bool) -> Floats:
     """Return what each of (channels, rows) bands must still be widened by, or 1.
 
-    No channel is faulty on a schedule. No system has dozens of lasting faults in its training, even
-    if each channel alone shows too few to call them normal.
+    No channel is faulty for much of its training, or on a schedule. No system has dozens of lasting
+    faults in it, even if each channel alone shows too few to call them normal.
     """
-    factors = np.ones(len(excess))
+    common = robust.quantiles(excess, 1 - 0.6 * robust.MOST_FAULTY)[0]
+    factors = np.where(common > 1, CLEAR * common, 1)
     for channel in np.flatnonzero((excess > 1).sum(1) > robust.OFTEN):
         rows = np.flatnonzero(excess[channel] > 1)
         if _keeps_a_schedule(rows[_onsets(rows)]):
-            factors[channel] = _enough_for(excess[channel, rows])
+            factors[channel] = max(factors[channel], _enough_for(excess[channel, rows]))
     if is_apart or len(excess) == 1:
         return factors
     worst = (excess / factors[:, None]).max(0)

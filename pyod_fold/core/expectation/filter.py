@@ -22,7 +22,7 @@ def run_filter(
     steps: Ints,
     forecasters: np.ndarray,
     states: np.ndarray,
-    adaptation: int,
+    adaptations: Ints,
     found: Floats,
 ) -> None:
     """Fill `found` from `given`, both (signals, channels, rows), with (channels, 2) forecasters.
@@ -30,7 +30,7 @@ def run_filter(
     `steps` counts the sampling intervals since the row before. 0 begins a new series.
     """
     for channel in range(given.shape[1]):
-        state = states[channel]
+        state, adaptation = states[channel], adaptations[channel]
         for row in range(given.shape[2]):
             has_profile = not np.isnan(given[Given.PROFILE, channel, row])
             model = forecasters[channel, 0 if has_profile else 1]

@@ -79,7 +79,8 @@ class Sample:
             np.empty((len(Found), *given.shape[1:])),
             np.zeros(len(models), FILTER_STATE),
         )
-        run_filter(given, self.steps, np.stack([models, models], 1), states, 0, found)
+        never = np.zeros(len(models), np.int64)
+        run_filter(given, self.steps, np.stack([models, models], 1), states, never, found)
         return Fitted(models, driver_weights, found, (np.abs(found[Found.SHARP]) > 1) | self.stuck)
 
     def rerun(self, fitted: Fitted, channels: Mask) -> None:

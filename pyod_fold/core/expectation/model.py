@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -159,8 +159,11 @@ class Expectation:
         restored: Floats = self.location + values.cpu().numpy() * self.scale
         return restored.T
 
-    def judge(self, state: ExpectationState, rows: Arrived, adaptation: int) -> np.ndarray:
-        """Move on the `state` of one series, and return the `Evidence` on each reading."""
+    def judge(self, state: ExpectationState, rows: Arrived, adaptation: Any) -> np.ndarray:
+        """Move on the `state` of one series, and return the `Evidence` on each reading.
+
+        The `adaptation` is in rows. Lone channels side by side may each have their own.
+        """
         values = standardised(np.ascontiguousarray(rows.values), self.location, self.scale)
         given, health = observe(values, self.sensors, state.sensors)
         if self.calendar:
@@ -169,7 +172,8 @@ class Expectation:
         if rows.forecasts is not None and not self.outside:  # Format 1 was fitted on residuals.
             given[Given.PROFILE] = rows.forecasts / self.scale
         found = np.empty((len(Found), *values.shape))
-        run_filter(given, rows.steps, self.forecasters, state.filters, adaptation, found)
+        adaptations = np.full(len(values), adaptation)
+        run_filter(given, rows.steps, self.forecasters, state.filters, adaptations, found)
         if self.joint:
             carried = state.drivers, state.joint_filters
             self.joint.refine(given, rows.steps, found, *carried, adaptation)

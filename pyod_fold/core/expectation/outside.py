@@ -71,7 +71,9 @@ class Outside:
     ) -> None:
         """Replace what we `found` wherever the outside forecast is the one to believe."""
         about, theirs = _about(forecasts, given), np.empty_like(found)
-        run_filter(about, steps, self.forecasters, filters, adaptation, theirs)
+        run_filter(
+            about, steps, self.forecasters, filters, np.full(len(filters), adaptation), theirs
+        )
         trust = self.standings, self.tolerances, self.is_honest
         arbitrate(about, steps, found, theirs, health, states, *trust)
 

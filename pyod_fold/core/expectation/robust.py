@@ -18,7 +18,7 @@ APART = 16
 SIGNIFICANT = 3.0
 """The standard errors from which an estimate is believed."""
 ENOUGH = 2048
-"""The rows that settle a quantile or a small regression. Twice as many measure no better."""
+"""The rows that settle a small regression or a calibration."""
 RECENT = 4 * ENOUGH
 """The rows that are read where they must be consecutive, and so say less."""
 FINEST = 1e-3
@@ -28,13 +28,14 @@ TINY = 1e-30
 STEP = 12**0.5
 """The step of a rounding, in standard deviations of the errors that it adds."""
 
+_SORTED = 2 * ENOUGH  # For a quantile, as some lie far out.
 _BLOCKS = 8
 
 
 def thinned(values: Floats) -> Floats:
     """Return enough of the last axis for a quantile, spread evenly over it."""
     length = values.shape[-1]
-    return values if length <= ENOUGH else values.take(sampled(length, ENOUGH), -1)
+    return values if length <= _SORTED else values.take(sampled(length, _SORTED), -1)
 
 
 @lru_cache(maxsize=16)
@@ -46,7 +47,7 @@ def sampled(length: int, count: int) -> Ints:
 
 def quantiles(values: Floats, *shares: float) -> Floats:
     """Return (shares, ...) quantiles of the last axis. They are 0 where there are no values."""
-    flat = np.sort(thinned(values)).reshape(-1, min(values.shape[-1], ENOUGH) or 1)
+    flat = np.sort(thinned(values)).reshape(-1, min(values.shape[-1], _SORTED) or 1)
     found = np.zeros((len(shares), math.prod(values.shape[:-1])))
     _interpolate(flat, np.array(shares, dtype=float), found)
     return found.reshape(len(shares), *values.shape[:-1])

@@ -23,7 +23,8 @@ from ..model import Model
 from .expectations import Expectations
 from .stack import Stack, build_of
 
-_LAG = 256  # The most rows by which a tracker falls behind. It trades memory for calls.
+LAG = 256
+"""The most rows by which a tracker falls behind. It trades memory for calls."""
 _NEVER = 1 << 62
 
 
@@ -78,13 +79,14 @@ class Cohort:
         self._delay = self._watches[0].delay
         self._turn = turn % max(self._delay, 1)
 
-        room = _LAG + 2 * model.interval + model.pending - model.lookahead
+        room = LAG + 2 * model.interval + model.pending - model.lookahead
         self._values, self._times = _Ring(size, room), _Ring(size, room, dtype=np.int64)
         self._evidence = _Ring(size, len(Evidence), room, dtype=np.float32)
         self._causal, self._final = _Ring(size, 2, room), _Ring(size, 2, room)
         self._thresholds = np.array([watch.threshold for watch in self._watches])
+        self._adaptations = np.array([watch.model.intake.adaptation for watch in self._watches])
         self._gains = np.array([watch.gain for watch in self._watches])
-        self._seen, self._due = np.zeros((2, size), np.int64)
+        self.seen, self._due = np.zeros((2, size), np.int64)
         self._is_free, self._is_stale = np.zeros((2, size), bool)
         self._join_expectations()
         for number, reader in enumerate(readers):
@@ -96,31 +98,30 @@ class Cohort:
     def can_judge(self, series: Ints) -> Mask:
         """Mark the series whose next row, if it comes on time, can be judged with the others'."""
         self._debt += int(self._is_stale[series].sum())
-        if 8 * self._debt > len(self._seen):  # Judging them alone has now cost as much as this.
+        if 8 * self._debt > len(self.seen):  # Judging them alone has now cost as much as this.
             self._join_expectations()
         return self._is_free[series] & ~self._is_stale[series]
 
-    def judge(self, series: Ints, readings: Floats, times: Ints) -> Ints:
-        """Take in a row of some series, in ascending order. Return those that must catch up."""
-        adaptation, rows = self._model.intake.adaptation, self._seen[series]
-        evidence = self._expectations.judge(series, readings, times, self._clock, adaptation)
-        for ring, values in (
-            (self._values, readings),
-            (self._times, times),
-            (self._evidence, evidence.T),
-        ):
-            ring.write(series, rows, values[..., None])
-        self._seen[series] += 1
-        self.look()
+    def judge(self, series: Ints, readings: Floats, times: Ints) -> None:
+        """Take in a row of some series. If this is interrupted, none of them has been taken."""
+        rows, adaptations = self.seen[series], self._adaptations
+        evidence = self._expectations.judge(series, readings, times, self._clock, adaptations)
+        self._values.write(series, rows, readings[:, None])
+        self._times.write(series, rows, times[:, None])
+        self._evidence.write(series, rows, evidence.T[..., None])
         is_faulty = (self._gains[series] * evidence[Evidence.SEVERITY] > 1) | np.isnan(readings)
-        takes_turn = (rows + series) % _LAG == 0
-        return series[is_faulty | takes_turn | (rows + 1 >= self._due[series])]
+        self._due[series[is_faulty | ((rows + series) % LAG == 0)]] = 0
+        self.seen[series] += 1
+
+    def must_catch_up(self, series: Ints) -> Mask:
+        """Mark the series that may have news, or whose turn it is."""
+        return self.seen[series] >= self._due[series]
 
     @plain_torch()
     def look(self) -> None:
         """Let windows read the rows that they are due to, once some series cannot wait."""
         interval, read = self._model.interval, self._stack.seen
-        waited = self._seen - read - interval
+        waited = self.seen - read - interval
         series = np.flatnonzero((waited >= 0) & self._is_free)
         is_turn = len(series) == np.count_nonzero(self._is_free) and (waited >= self._turn).any()
         if not (len(series) and (is_turn or waited[series].max() >= self._delay - 1)):
@@ -150,21 +151,21 @@ class Cohort:
 
     def hand_over(self, number: int) -> Floats:
         """Return the readings that a series' tracker lacks, and tell it their evidence."""
-        span = self._trackers[number].seen, self._seen[number]
+        span = self._trackers[number].seen, self.seen[number]
         self._watches[number].prejudged = self._evidence.of(number, *span)[:, None]
         return self._values.of(number, *span)
 
     def note(self, number: int) -> None:
         """Take note of where a series' tracker stands, once it has all rows and may have more."""
         tracker, watch = self._trackers[number], self._watches[number]
-        if tracker.seen > self._seen[number]:
+        if tracker.seen > self.seen[number]:
             own, unread = np.array([number]), Judged.join(watch.waiting)
             parts = unread.rows.values.T, unread.times[None], unread.evidence[None, :, 0]
             for ring, values in zip(
                 (self._values, self._times, self._evidence), parts, strict=True
             ):
                 ring.write(own, np.array([unread.first_row]), values)
-        self._seen[number] = tracker.seen
+        self.seen[number] = tracker.seen
         self._due[number] = watch.next_news(tracker.seen)
         if (looked := self._stack.seen[number]) > watch.reader.read:
             self._due[number] = min(self._due[number], looked + self._delay)

@@ -58,7 +58,7 @@ class Expectations:
         )
 
     def judge(
-        self, channels: Ints, readings: Floats, times: Ints, clock: Clock, adaptation: int
+        self, channels: Ints, readings: Floats, times: Ints, clock: Clock, adaptations: Ints
     ) -> np.ndarray:
         """Take in the next row of some channels, and return the (signals, channels) evidence."""
         state, size = self.state.series(0), len(self.whole.scale)
@@ -72,7 +72,7 @@ class Expectations:
             for p, own in (*parts, (state.phases, absent[self.whole.cycles.channels]))
         ]
         rows = Arrived(values, moments, clock, np.ones(1, np.int64), None)
-        evidence = self.whole.judge(state, rows, adaptation)
+        evidence = self.whole.judge(state, rows, adaptations)
         for part, own, before in kept:
             part[own] = before
         return evidence[:, channels, 0]

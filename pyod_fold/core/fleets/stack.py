@@ -33,26 +33,18 @@ _PARTS = Tensor | NeighbourIndex | CrossFit | Indexes
 
 def build_of(state: engine.State) -> Hashable:
     """Return what models must have in common to be stacked, or None if this one cannot be."""
-    model, intake = state.model, state.model.intake
+    model, intake, drift = state.model, state.model.intake, state.model.adaptation
     is_plain = model.channels == 1 and intake.is_light
     views_fit = model.terms and all(isinstance(term.view, _VIEWS) for term in model.terms)
     if not (is_plain and views_fit and model.flagging) or intake.expectation.outside:
         return None
     terms = tuple(
-        (type(term.view), term.grid, term.weight, term.defers, term.calibration is None)
+        (type(term.view), term.grid, term.weight, drift and drift.every(term.grid.stride))
         for term in model.terms
     )
     clocks = intake.spacing.clock, state.history.clock
     spacing = *clocks, intake.spacing.is_even, intake.spacing.loses_rows
-    return (
-        terms,
-        spacing,
-        model.dynamics,
-        model.adaptation,
-        model.lookahead,
-        model.reach,
-        model.window,
-    )
+    return terms, spacing, model.dynamics, model.lookahead, model.reach, model.window
 
 
 class Stack:

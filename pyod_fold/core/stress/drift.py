@@ -23,6 +23,10 @@ class Adaptation:
     ignored: int = 3
     """How many of the highest of them may occur without widening the scale."""
 
+    def every(self, stride: int) -> int:
+        """Return the windows from one sample to the next."""
+        return max(1, round(self.rows / stride / (self.samples // 2)))
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -50,8 +54,7 @@ class Drift:
         stride: int,
     ) -> tuple[Self, Calibration]:
         """Take in `counts` measures from window `firsts` on, and return each one's calibration."""
-        size = adaptation.samples
-        every = max(1, round(adaptation.rows / stride / (size // 2)))
+        size, every = adaptation.samples, adaptation.every(stride)
         skipped = -firsts % every
         taken = (counts - skipped + every - 1) // every
         if not (most := ragged.most(taken)):
