@@ -111,6 +111,8 @@ def test_an_outage_is_not_judged_in_another_clocks_unit():
 
 def test_threads_change_no_score():
     values, threads = waves(30_000, 10), torch.get_num_threads()
+    values[:, :3] = np.random.default_rng(0).normal(size=(len(values), 3))
+    values[[500, 20_000], 4], values[9000:9030, 5] = 20, np.nan
     scores = []
     try:
         for count in (1, 2):

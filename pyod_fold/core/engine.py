@@ -131,7 +131,7 @@ def _gather_stress(
         )
 
     fresh = block.values[..., model.history :].numel() * model.intake.is_light
-    advanced = side_by_side(advance, numbers, fresh)
+    advanced = side_by_side(advance, numbers, fresh, are_even=False)
     for number, term in enumerate(model.terms):
         yield
         if number not in numbers:

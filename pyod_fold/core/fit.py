@@ -105,7 +105,8 @@ def fit_windows(
     most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     with torch.no_grad():
         wanted = recipe.terms(training, window) if window >= SHORTEST_WINDOW else []
-        calibrated = training.each(partial(calibrate, training=training), timely(wanted, most))
+        calibrating = partial(calibrate, training=training)
+        calibrated = training.each(calibrating, timely(wanted, most), are_even=False)
     terms, playbacks = [term for term, _ in calibrated], [each for _, each in calibrated]
 
     allowed = min(most, window) if terms else 0

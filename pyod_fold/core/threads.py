@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 _lock, _limit = threading.Lock(), ExitStack()
 _users: list[None] = []
+_UNEVEN = 5  # Jobs of all sizes for each thread. Fewer, such as a network's, torch splits better.
 _WORTHWHILE = 1 << 14  # Readings. With fewer, threads mostly wait for Python's lock.
 
 
@@ -40,22 +41,17 @@ def serial_blas() -> Iterator[None]:
 
 
 def side_by_side[Item, Result](
-    job: Callable[[Item], Result], items: Sequence[Item], readings: int
+    job: Callable[[Item], Result], items: Sequence[Item], readings: int, are_even: bool = True
 ) -> Iterator[Result]:
     """Map a job over items, on torch's number of threads if it reads enough `readings` on a CPU.
 
     Our operations are too small for torch to split well, and most are NumPy's or Numba's.
     """
-    if (threads := min(torch.get_num_threads(), len(items))) < 2 or readings < _WORTHWHILE:
+    threads = min(torch.get_num_threads(), len(items) if are_even else len(items) // _UNEVEN)
+    if threads < 2 or readings < _WORTHWHILE:
         return map(job, items)
-    is_inference = torch.is_inference_mode_enabled()
-
-    def alone(item: Item) -> Result:
-        with torch.inference_mode(is_inference), torch.no_grad():
-            return job(item)
-
-    with ThreadPoolExecutor(threads, initializer=_keep_to_one_core) as pool:
-        return iter(list(pool.map(alone, items)))
+    with ThreadPoolExecutor(threads, initializer=_set_up_thread) as pool:
+        return iter(list(pool.map(job, items)))
 
 
 def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
@@ -63,13 +59,14 @@ def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     if torch.get_num_threads() < 2:
         yield from items
         return
-    with ThreadPoolExecutor(1, initializer=_keep_to_one_core) as pool:
+    with ThreadPoolExecutor(1, initializer=_set_up_thread) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
 
 
-def _keep_to_one_core() -> None:
-    torch.get_num_threads()  # This sets up the thread, which would otherwise undo the limit.
+def _set_up_thread() -> None:
+    torch.set_grad_enabled(False)
+    torch.get_num_threads()  # Its first call in a thread would undo the limit.
     thread_pools().limit(limits=1, user_api="openmp")  # It holds for this thread alone.

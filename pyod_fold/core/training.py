@@ -141,10 +141,11 @@ class Training:
         return max(places // fewest, min(places, 2 * places // self.company) // 16 * 16)
 
     def each[Item, Result](
-        self, job: Callable[[Item], Result], items: Sequence[Item]
+        self, job: Callable[[Item], Result], items: Sequence[Item], are_even: bool = True
     ) -> list[Result]:
         """Map a job that reads the training rows, on several threads if they are many."""
-        return list(side_by_side(job, items, self.block.values.numel() * self.intake.is_light))
+        readings = self.block.values.numel() * self.intake.is_light
+        return list(side_by_side(job, items, readings, are_even))
 
     def generator(self) -> torch.Generator:
         """Return a fresh source of randomness that leaves torch's global one alone."""

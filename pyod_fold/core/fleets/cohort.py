@@ -88,6 +88,8 @@ class Cohort:
         self._gains = np.array([watch.gain for watch in self._watches])
         self.seen, self._due = np.zeros((2, size), np.int64)
         self._is_free, self._is_stale = np.zeros((2, size), bool)
+        self._is_loud = np.array([reader.ahead is not None for reader in readers])
+        """Whether the latest look may hold news."""
         self._join_expectations()
         for number, reader in enumerate(readers):
             if ahead := reader.ahead:
@@ -146,7 +148,7 @@ class Cohort:
         self._record(series, firsts, causal, final)
         highest = np.maximum(causal[:, 0].max(1), final[:, 0].max(1, initial=0))
         is_loud = (highest > self._thresholds[series]) | (evidence[:, Evidence.SEVERITY] > 1).any(1)
-        loud = series[is_loud]
+        self._is_loud[series], loud = is_loud, series[is_loud]
         self._due[loud] = np.minimum(self._due[loud], read[loud] + self._delay)
 
     def hand_over(self, number: int) -> Floats:
@@ -167,7 +169,7 @@ class Cohort:
                 ring.write(own, np.array([unread.first_row]), values)
         self.seen[number] = tracker.seen
         self._due[number] = watch.next_news(tracker.seen)
-        if (looked := self._stack.seen[number]) > watch.reader.read:
+        if self._is_loud[number] and (looked := self._stack.seen[number]) > watch.reader.read:
             self._due[number] = min(self._due[number], looked + self._delay)
         self._is_free[number] = not (watch.moved or tracker.pace.is_silent or tracker.pace.change)
         self._is_stale[number] |= watch.expectation is not self._joined[number]
