@@ -117,7 +117,8 @@ def test_rows_without_times_and_other_settings(detector):
     assert len(twins.compare_tables())
 
 
-def test_the_rows_of_a_wide_table_go_through_cohorts():
+def test_the_rows_of_a_wide_table_go_through_cohorts(monkeypatch):
+    monkeypatch.setattr("pyod_fold.fleets.cohorts._MOST", 4)
     wide = long_table().pivot(index="time", columns="id", values="value")[: PAST + 85]
     by_row, at_once = (monitor_fleet(FOLD(), wide[:PAST], n_jobs=1) for _ in range(2))
     for _, row in wide[PAST:].iterrows():
@@ -162,7 +163,7 @@ def test_an_interrupted_update_can_be_sent_again():
 
 
 def test_a_large_fleet_takes_turns_to_learn(monkeypatch):
-    monkeypatch.setattr("pyod_fold.fleets.monitoring._LEARNING_TOGETHER", 2)
+    monkeypatch.setattr("pyod_fold.fleets.starting._LEARNING_TOGETHER", 2)
     fleet = monitor_fleet(FOLD(), {n: readings(n)[:PAST] for n in range(5)}, n_jobs=1)
     watches = (member.monitor._tracker.watches[0] for member in fleet._members.values())
     assert [watch.learner.due - PAST for watch in watches] == [128, 128, 144, 144, 160]

@@ -69,4 +69,5 @@ def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
 def _set_up_thread() -> None:
     torch.set_grad_enabled(False)
     torch.get_num_threads()  # Its first call in a thread would undo the limit.
-    thread_pools().limit(limits=1, user_api="openmp")  # It holds for this thread alone.
+    # In these the limit holds for this thread alone. In Microsoft's it would be the process's.
+    thread_pools().select(prefix=["libgomp", "libiomp", "libomp"]).limit(limits=1)

@@ -142,9 +142,8 @@ class Roster:
         times = np.array([[each.time for each in stamps], [each.instant for each in stamps]]).T
         fits = self._carries_on(series, times) & self.cohort.can_judge(series) & ~np.isinf(values)
         if len(series := series[fits]):
-            self._stamps[series, self.cohort.seen[series] % _RING] = np.fromiter(stamps, object)[
-                fits
-            ]
+            places = self.cohort.seen[series] % _RING
+            self._stamps[series, places] = np.fromiter(stamps, object)[fits]
             self.cohort.judge(series, values[fits], times[fits, 0])
             self._latest[series] = times[fits]
         return series

@@ -4,8 +4,6 @@ import threading
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,87 +15,15 @@ from ..core.data.rows import Rows
 from ..core.fit import FEWEST_ROWS
 from ..monitoring.alarm import Alarm
 from ..monitoring.monitor import MOST_ALARMS, Monitor
-from ..monitoring.rules import check_rules
-from ..parameters import check, one_of, whole
 from ..reading import Layout, Table, read_live
-from ..reading.fleets import grouped_by, split, split_live
+from ..reading.fleets import split_live
 from ..saving import pack, unpack
 from .alarm import FleetAlarm, fleet_table
 from .cohorts import Cohorts
 from .members import Member
-from .spreading import described, spread, warn_of
+from .spreading import described, warn_of
 
-_JOINING_ROWS = 256
-_LEARNING_TOGETHER = 256  # Series. A row on which all of a large fleet learnt would take minutes.
 _REBUILT = "_lock", "_members", "_cohorts"
-
-
-def monitor_fleet(
-    detector: Detector,
-    history: Any,
-    *,
-    id_column: Any = None,
-    learn: bool = True,
-    join_after: int | None = None,
-    n_jobs: int | None = None,
-    verbose: bool = True,
-    **rules: Any,
-) -> FleetMonitor:
-    """Fit a clone of FOLD, CyFA or SpectralCyFA on each series' history, and watch them all.
-
-    Parameters
-    ----------
-    history : dict, list, table or groupby
-        The rows so far, as `score_fleet` takes them, and likewise `id_column` and `n_jobs`.
-    learn, **rules
-        As in a detector's `monitor`.
-    join_after : int, optional
-        The rows after which a new series is fitted and watched. By default 256, or the length
-        of a typical history if that is less.
-
-    Examples
-    --------
-    >>> from pyod_fold import FOLD
-    >>> north, south = np.random.default_rng(0).normal(size=(2, 400))
-    >>> monitor = monitor_fleet(FOLD(), {"north": north, "south": south}, n_jobs=1)
-    >>> [alarm.series for alarm in monitor.update({"north": 0.5, "south": 12.0})]
-    ['south']
-    """
-    if not isinstance(detector, Detector):
-        kind = type(detector).__name__
-        raise TypeError(f"monitor_fleet takes FOLD, CyFA or SpectralCyFA; got a {kind}.")
-    check({"join_after": join_after}, {"join_after": one_of(None) | whole(FEWEST_ROWS)})
-    check_rules(rules)
-    series = split(history, id_column, detector.time_column)
-    job, cohorts, fitted = partial(_started, learn=learn, rules=rules), Cohorts(), count()
-
-    def enlisted(started: tuple[Monitor | None, int]) -> tuple[Member | None, int]:
-        monitor, rows = started
-        if not monitor:
-            return None, rows
-        monitor._tracker.stagger_learning(next(fitted) // _LEARNING_TOGETHER)
-        return cohorts.enlist(monitor), rows
-
-    started, errors = spread(job, detector, series, n_jobs, verbose, keep=enlisted)
-    warn_of(errors)
-    members = {name: member for name, (member, _) in started.items() if member}
-    if not members:
-        reason = next(iter(errors.values()), f"Each needs {FEWEST_ROWS} rows or more.")
-        raise ValueError(f"No series of the history could be fitted. {reason}")
-    usual = int(np.median([started[name][1] for name in members]))
-    fleet = FleetMonitor(
-        clone(detector).set_params(verbose=False),
-        members,
-        cohorts,
-        errors,
-        grouped_by(history) or id_column,
-        join_after or min(usual, _JOINING_ROWS),
-        learn,
-        rules,
-    )
-    # Faults that go on from the history are news, and too short a history is a start.
-    fleet._take({name: [] if name in members else series[name] for name in started})
-    return fleet
 
 
 class FleetMonitor:
@@ -248,7 +174,7 @@ class FleetMonitor:
         if len(so_far) < self._join_after:
             return []
         history = Table.of(self._joining.pop(name), layout)
-        monitor, _ = _started(clone(self._detector), history, self._learn, self._given_rules)
+        monitor, _ = started_on(clone(self._detector), history, self._learn, self._given_rules)
         assert monitor
         news = monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
         self._members[name] = self._cohorts.enlist(monitor)
@@ -306,9 +232,10 @@ class FleetMonitor:
         self._cohorts.gather()
 
 
-def _started(
+def started_on(
     detector: Detector, history: Any, learn: bool, rules: Mapping[str, Any]
 ) -> tuple[Monitor | None, int]:
+    """Return a monitor for one series unless its rows are too few, and their number."""
     tables = detector._read_training(history)
     if (rows := sum(len(table.rows) for table in tables)) < FEWEST_ROWS:
         return None, rows

@@ -21,11 +21,13 @@ from ..data.rows import Floats, Ints, Mask
 from ..expectation.evidence import Evidence
 from ..model import Model
 from .expectations import Expectations
+from .ring import Ring
 from .stack import Stack, build_of
 
 LAG = 256
 """The most rows by which a tracker falls behind. It trades memory for calls."""
 _NEVER = 1 << 62
+_JOINING_COST = 1 / 8  # For each series, in rows that are judged alone.
 
 
 def cohort_of(tracker: Tracker) -> Hashable:
@@ -34,31 +36,6 @@ def cohort_of(tracker: Tracker) -> Hashable:
     if others or not isinstance(watch.reader, OwnReader) or not watch.reader.state.seen[0]:
         return None
     return build_of(watch.reader.state)
-
-
-class _Ring:
-    """The latest rows of (series, ..., rows), by their numbers."""
-
-    def __init__(self, *shape: int, dtype: type = float) -> None:
-        self._held: np.ndarray = np.zeros((shape[0], shape[-1], *shape[1:-1]), dtype)
-
-    def write(
-        self, series: Ints, firsts: Ints, values: np.ndarray, lengths: Ints | None = None
-    ) -> None:
-        steps, values = np.arange(values.shape[-1]), np.moveaxis(values, -1, 1)
-        owners, places = np.nonzero(
-            steps < (np.full(len(series), len(steps)) if lengths is None else lengths)[:, None]
-        )
-        self._held[series[owners], (firsts[owners] + places) % self._held.shape[1]] = values[
-            owners, places
-        ]
-
-    def read(self, series: Ints, firsts: Ints, count: int) -> np.ndarray:
-        places = (firsts[:, None] + np.arange(count)) % self._held.shape[1]
-        return np.moveaxis(self._held[series[:, None], places], 1, -1).copy()
-
-    def of(self, number: int, first: int, stop: int) -> np.ndarray:
-        return self._held[number].take(np.arange(first, stop), 0, mode="wrap").T.copy()
 
 
 class Cohort:
@@ -80,9 +57,9 @@ class Cohort:
         self._turn = turn % max(self._delay, 1)
 
         room = LAG + 2 * model.interval + model.pending - model.lookahead
-        self._values, self._times = _Ring(size, room), _Ring(size, room, dtype=np.int64)
-        self._evidence = _Ring(size, len(Evidence), room, dtype=np.float32)
-        self._causal, self._final = _Ring(size, 2, room), _Ring(size, 2, room)
+        self._values, self._times = Ring(size, room), Ring(size, room, dtype=np.int64)
+        self._evidence = Ring(size, len(Evidence), room, dtype=np.float32)
+        self._causal, self._final = Ring(size, 2, room), Ring(size, 2, room)
         self._thresholds = np.array([watch.threshold for watch in self._watches])
         self._adaptations = np.array([watch.model.intake.adaptation for watch in self._watches])
         self._gains = np.array([watch.gain for watch in self._watches])
@@ -100,7 +77,7 @@ class Cohort:
     def can_judge(self, series: Ints) -> Mask:
         """Mark the series whose next row, if it comes on time, can be judged with the others'."""
         self._debt += int(self._is_stale[series].sum())
-        if 8 * self._debt > len(self.seen):  # Judging them alone has now cost as much as this.
+        if self._debt > _JOINING_COST * len(self.seen):  # Those that have learnt come back in.
             self._join_expectations()
         return self._is_free[series] & ~self._is_stale[series]
 
@@ -162,11 +139,10 @@ class Cohort:
         tracker, watch = self._trackers[number], self._watches[number]
         if tracker.seen > self.seen[number]:
             own, unread = np.array([number]), Judged.join(watch.waiting)
-            parts = unread.rows.values.T, unread.times[None], unread.evidence[None, :, 0]
-            for ring, values in zip(
-                (self._values, self._times, self._evidence), parts, strict=True
-            ):
-                ring.write(own, np.array([unread.first_row]), values)
+            first = np.array([unread.first_row])
+            self._values.write(own, first, unread.rows.values.T)
+            self._times.write(own, first, unread.times[None])
+            self._evidence.write(own, first, unread.evidence[None, :, 0])
         self.seen[number] = tracker.seen
         self._due[number] = watch.next_news(tracker.seen)
         if self._is_loud[number] and (looked := self._stack.seen[number]) > watch.reader.read:
