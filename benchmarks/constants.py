@@ -22,28 +22,39 @@ _ROOT = Path(__file__).parents[1]
 _FIXED_FILES = {"fingerprints.py", "kernels.py", "records.py", "risk.py", "tree.py"}
 _FIXED_NAMES = {"DAY", "SEGMENTS", "STEP", "_FIRST_SUNDAY", "_MOST_DAILY_SLOTS", "_YEAR", "_UNSET"}
 _FIXED_NAMES |= {"_MONTH_STARTS", "_RIVALS", "_LARGEST_SAMPLE", "SHORTEST_WINDOW", "FEWEST_ROWS"}
-_FIXED_VALUES = {0, 0.5, 1, 2, 0.618034, 3600}
+_FIXED_NAMES |= {"COVERING"}
+_FIXED_VALUES = {0, 0.5, 1, 2, 0.618034, 7, 24, 3600}
+_FIXED_FILES |= {"calendar.py", "paa.py"}
+_BOUNDING = {"min", "max", "minimum", "maximum", "clip", "clamp"}
+# `FOLD()`, which is what is measured, never reads these.
+_FIXED_FILES |= {"cycle.py", "cyfa.py", "spectrum.py", "spectral.py", "prototypes.py", "module.py"}
+_FIXED_FILES |= {"dlinear.py", "fold_paper.py", "masking.py", "outside.py", "arbitration.py"}
 
 
 def choices(tree: ast.Module) -> Iterator[ast.Constant]:
-    """Yield a module's chosen numbers: the named, all fractions, and factors in comparisons."""
+    """Yield a module's chosen numbers: the named, fractions, factors, terms, bounds and limits."""
     named = [node for node in tree.body if isinstance(node, ast.Assign)]
     fixed = [node for node in named if getattr(node.targets[0], "id", "") in _FIXED_NAMES]
-    factors = [
-        side
-        for comparison in ast.walk(tree)
-        if isinstance(comparison, ast.Compare)
-        for node in ast.walk(comparison)
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div)
-        for side in (node.left, node.right)
-    ]
-    whole = {*factors, *(node.value for node in named)}
+    whole = {node.value for node in named} | {
+        part for node in ast.walk(tree) for part in _operands(node)
+    }
     skipped = {part for node in fixed for part in ast.walk(node)}
     for node in ast.walk(tree):
         is_number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
         is_free = is_number and node not in skipped and node.value not in _FIXED_VALUES
         if is_free and (isinstance(node.value, float) or node in whole):
             yield node
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div() | ast.FloorDiv() | ast.Add(), right):
+            return [left, right]
+        case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], comparators):
+            return [left, *comparators]
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments) if name in _BOUNDING:
+            return arguments
+    return []
 
 
 def moved(value: float, factor: float) -> float:
