@@ -19,16 +19,18 @@ from .datasets import folder_parser, load
 
 _ROOT = Path(__file__).parents[1]
 # Facts of arithmetic, of the calendar and of the layout in memory, which nobody chose.
-_FIXED_FILES = {"fingerprints.py", "kernels.py", "records.py", "risk.py", "tree.py"}
-_FIXED_NAMES = {"DAY", "SEGMENTS", "STEP", "_FIRST_SUNDAY", "_MOST_DAILY_SLOTS", "_YEAR", "_UNSET"}
-_FIXED_NAMES |= {"_MONTH_STARTS", "_RIVALS", "_LARGEST_SAMPLE", "SHORTEST_WINDOW", "FEWEST_ROWS"}
-_FIXED_NAMES |= {"COVERING"}
 _FIXED_VALUES = {0, 0.5, 1, 2, 0.618034, 7, 24, 3600}
-_FIXED_FILES |= {"calendar.py", "paa.py"}
+_FIXED_NAMES = {
+    *("SEGMENTS", "STEP", "COVERING", "SHORTEST_WINDOW", "FEWEST_ROWS"),
+    *("_FIRST_SUNDAY", "_UNSET", "_LARGEST_SAMPLE"),
+}
+_FIXED_FILES = {
+    *("calendar.py", "fingerprints.py", "kernels.py", "paa.py", "records.py", "risk.py", "tree.py"),
+    # `FOLD()`, which is what is measured, never reads these.
+    *("cycle.py", "cyfa.py", "spectrum.py", "spectral.py", "prototypes.py", "module.py"),
+    *("dlinear.py", "fold_paper.py", "masking.py", "outside.py", "arbitration.py"),
+}
 _BOUNDING = {"min", "max", "minimum", "maximum", "clip", "clamp"}
-# `FOLD()`, which is what is measured, never reads these.
-_FIXED_FILES |= {"cycle.py", "cyfa.py", "spectrum.py", "spectral.py", "prototypes.py", "module.py"}
-_FIXED_FILES |= {"dlinear.py", "fold_paper.py", "masking.py", "outside.py", "arbitration.py"}
 
 
 def choices(tree: ast.Module) -> Iterator[ast.Constant]:

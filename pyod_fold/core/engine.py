@@ -80,6 +80,15 @@ def step(state: State, batch: Batch) -> tuple[State, Output]:
     return stepped[:2]
 
 
+def causal_step(state: State, batch: Batch) -> tuple[State, Output, Tensor]:
+    """Take a `step` from a state that follows the causal risk, and return that too."""
+    *_, stepped = stages(state, batch)
+    assert stepped
+    moved, output, causal = stepped
+    assert causal is not None
+    return moved, output, causal
+
+
 @torch.inference_mode()
 def stages(state: State, batch: Batch) -> Iterator[tuple[State, Output, Tensor | None] | None]:
     """Take a `step` a term at a time, so that a caller can spread its work.

@@ -69,6 +69,12 @@ def mean(values: Tensor, usable: Tensor) -> Tensor:
     return (values * weights).sum(-2, keepdim=True) / weights.sum(-2, keepdim=True).clamp(min=1)
 
 
+def root_mean_square(values: Tensor) -> Tensor:
+    """Reduce the last axis."""
+    norm: Tensor = torch.linalg.vector_norm(values, dim=-1)
+    return norm / values.shape[-1] ** 0.5
+
+
 def autocorrelation(signals: np.ndarray) -> np.ndarray:
     """Return the summed products of (signals, rows) with themselves at each lag, means removed."""
     rows = signals.shape[1]

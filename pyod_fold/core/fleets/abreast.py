@@ -21,7 +21,6 @@ from ..data.batch import Batch
 from ..data.rows import Rows
 from ..fit import Settings, fit_windows
 from ..flags import Flagging
-from ..intake import pauses_in
 from ..model import Model
 from ..recipes.base import Recipe
 from ..threads import serial_blas
@@ -69,19 +68,14 @@ def run_abreast(
     apart = _FlaggingApart(torch.tensor(thresholds, dtype=torch.float64)[:, None, None], reach)
     model = replace(model, flagging=apart, lookahead=model.lookahead + reach)
 
-    start, intake = engine.State.start(model, is_causal=True), model.intake
-    batch = Batch.of([rows], model.device, ends=True)
-    pauses = pauses_in(batch, intake.spacing)
-    _, evidence = intake.expectation.advance(start.expectation, batch, pauses, intake.adaptation)
-    *_, stepped = engine.stages(start, replace(batch, evidence=evidence))
-    assert stepped
-    _, output, causal = stepped
-    assert causal is not None
+    (batch,) = model.intake.judged([Batch.of([rows], model.device, ends=True)])
+    _, output, causal = engine.causal_step(engine.State.start(model, is_causal=True), batch)
+    assert batch.evidence is not None
     return [
         Run(
             replace(_narrowed(model, number), flagging=Flagging(threshold, reach)),
             threshold,
-            evidence[0, :, [number]].numpy(),
+            batch.evidence[0, :, [number]].numpy(),
             Sight.of(output.channel(number), causal[:, number :: len(series)]),
         )
         for number, threshold in enumerate(thresholds)

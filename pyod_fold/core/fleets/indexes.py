@@ -11,9 +11,10 @@ from torch import Tensor
 from ..data.fingerprints import salt
 from ..data.rows import Ints
 from ..data.windows import Windows
+from ..statistics import root_mean_square
 from ..views.cross_fit import CrossFit
 from ..views.neighbours.exclusion import ExclusionZones
-from ..views.neighbours.index import NeighbourIndex, planted, root_mean_square
+from ..views.neighbours.index import NeighbourIndex, planted
 from ..views.neighbours.tree import Tree
 
 

@@ -80,12 +80,8 @@ class Stack:
             terms=picked(self.terms),
             flagging=replace(model.flagging, threshold=thresholds),
         )
-        *_, stepped = engine.stages(
-            self._state(model, picked(self._carried), series, series), batch
-        )
-        assert stepped
-        state, output, causal = stepped
-        assert causal is not None
+        before = self._state(model, picked(self._carried), series, series)
+        state, output, causal = engine.causal_step(before, batch)
         self.seen[series] = state.seen
         if is_all:
             self._carried = _carried(state)

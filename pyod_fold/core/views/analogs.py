@@ -13,7 +13,7 @@ from .. import statistics
 from ..data.paa import SEGMENTS, centred_paa, paa
 from ..data.windows import Windows
 from ..training import Sample, Training
-from .neighbours.index import NeighbourIndex, root_mean_square
+from .neighbours.index import NeighbourIndex
 
 _SHRINKAGE = 2
 _FEATURE_RESOLUTION = 0.03  # Changes of a few percent are not worth whitening up to.
@@ -105,7 +105,7 @@ def whole_segments(length: int) -> int:
 
 
 def _amplitude(shapes: Tensor) -> Tensor:
-    return root_mean_square(shapes)[..., None]
+    return statistics.root_mean_square(shapes)[..., None]
 
 
 def _compressed(shapes: Tensor, usual: Tensor, offset: Tensor) -> Tensor:

@@ -63,7 +63,7 @@ class Relation:
         residuals = self.residuals(windows)
         if self.ignores_offset:
             residuals = residuals - residuals.mean(-1, keepdim=True)
-        measures: Tensor = torch.linalg.vector_norm(residuals, dim=-1) / residuals.shape[-1] ** 0.5
+        measures = statistics.root_mean_square(residuals)
         blind = self.blind(windows)
         return measures if blind is None else measures.masked_fill_(blind, torch.nan)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...data.windows import Windows
+from ...statistics import root_mean_square
 from ...training import Sample
 from .exclusion import ExclusionZones
 from .tree import Tree
@@ -72,12 +73,6 @@ def planted(indexes: Sequence[NeighbourIndex]) -> Tree:
     channels = [own for index in indexes for own in index.keys[0]]
     keys = pad_sequence(channels, batch_first=True, padding_value=-_FAR).numpy()
     return Tree.of(keys[..., :-1], keys[..., -1] > -_FAR / 4)
-
-
-def root_mean_square(gaps: Tensor) -> Tensor:
-    """Reduce the last axis."""
-    norm: Tensor = torch.linalg.vector_norm(gaps, dim=-1)
-    return norm / gaps.shape[-1] ** 0.5
 
 
 def by_products(features: Tensor, keys: Tensor, zones: Tensor) -> Tensor:
