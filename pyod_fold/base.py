@@ -19,7 +19,7 @@ from .core import threshold as thresholds
 from .core.ambient import plain_torch
 from .core.archive import Archive
 from .core.data.rows import Floats, Ints, Rows
-from .core.fit import Settings, fit
+from .core.fit import Learnt, Settings, fit
 from .core.intake import Intake
 from .core.model import Model
 from .core.recipes.base import Recipe
@@ -150,10 +150,13 @@ class Detector(BaseDetector):  # type: ignore[misc]
     ) -> Self:
         parameters.check(self.__dict__, self._rules)
         tables = self._read_training(X)
-        model, scores, threshold, series = fit(
-            recipe(tables), self._rows(tables), self._settings(tables), longer
-        )
-        archive = Archive.of(series, [each > threshold for each in scores], not longer)
+        learnt = fit(recipe(tables), self._rows(tables), self._settings(tables), longer)
+        return self._adopt(learnt, tables, is_whole=not longer)
+
+    def _adopt(self, learnt: Learnt, tables: list[Table], is_whole: bool = True) -> Self:
+        """Become the detector that learnt from `tables`, which may lack some earlier rows."""
+        model, scores, threshold, series = learnt
+        archive = Archive.of(series, [each > threshold for each in scores], is_whole)
         restored = np.concatenate([t.restore(s) for t, s in zip(tables, scores, strict=True)])
 
         thresholder = None

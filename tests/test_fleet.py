@@ -1,6 +1,7 @@
 import os
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.synthetic import waves
 from pyod_fold import FOLD, score_fleet
-from pyod_fold.fleets import spreading
+from pyod_fold.fleets import batches, spreading
 
 from .stores import DAYS, sales
 
@@ -92,8 +93,8 @@ def motley(rows):
 def test_series_in_a_batch_get_what_they_get_alone(rows, train_length, monkeypatch):
     series, fitted = motley(rows), []
     options = {"n_jobs": 1, "min_duration": 1}
-    with pytest.warns(UserWarning, match="'blank'"):
-        alone = score_fleet(FOLD(), series, train_length, keep_detectors=True, **options)
+    with pytest.warns(UserWarning, match="'blank'"), mock.patch.object(batches, "_MOST", 1):
+        alone = score_fleet(FOLD(), series, train_length, **options)
     fit = FOLD.fit
     monkeypatch.setattr(FOLD, "fit", lambda self, X: fitted.append(X[0].rows.width) or fit(self, X))
     with pytest.warns(UserWarning, match="1 series failed"):
@@ -105,6 +106,39 @@ def test_series_in_a_batch_get_what_they_get_alone(rows, train_length, monkeypat
         assert_allclose(together.scores[name], scores, atol=1e-4, err_msg=name)
     assert len(alone.alarms) > 1
     pd.testing.assert_frame_equal(together.alarms, alone.alarms, rtol=1e-4)
+
+
+def outline(saved):
+    """Return saved data with only the shape of each array, and the type of each number."""
+    if isinstance(saved, dict):
+        return {name: outline(part) for name, part in saved.items()}
+    if isinstance(saved, list):
+        return [outline(part) for part in saved]
+    return saved if isinstance(saved, str) else np.shape(saved)
+
+
+def test_a_detector_from_a_batch_is_the_one_fitted_alone():
+    series, hours = motley(900), pd.date_range("2025", periods=900, freq="h")
+    noise = series["noise"]
+    series |= {"days": noise + 6 * (hours.hour > 7), "weeks": noise + 9 * (hours.day_of_week > 4)}
+    table = pd.DataFrame({n: x for n, x in series.items() if n not in ("wide", "blank")}, hours)
+    detector = FOLD(contamination=0.02, verbose=False)
+    with mock.patch.object(FOLD, "fit", side_effect=AssertionError):
+        fleet = score_fleet(detector, table, 700, keep_detectors=True, n_jobs=1)
+    for name in table:
+        kept, alone = fleet.detectors[name], detector.fit(table[[name]][:700])
+        assert outline(kept.__getstate__()) == outline(alone.__getstate__()), name
+        assert kept.threshold_ == pytest.approx(alone.threshold_, 1e-4)
+        assert_allclose(kept.decision_scores_, alone.decision_scores_, atol=1e-4, err_msg=name)
+        ours, theirs = (each.decision_function(table[[name]]) for each in (kept, alone))
+        assert_allclose(ours, theirs, atol=1e-4, err_msg=name)
+
+
+def test_a_very_long_window_gives_what_it_gives_alone():
+    series = {"noise": np.random.default_rng(0).normal(size=4200), "wave": waves(4200)[:, 0]}
+    fleet = score_fleet(FOLD(window_size=1024), series, n_jobs=1)
+    alone = FOLD(window_size=1024).fit(series["wave"])
+    assert_allclose(fleet.scores["wave"], alone.decision_scores_, atol=1e-4)
 
 
 def test_rules_apply_to_every_series_and_are_checked_first():

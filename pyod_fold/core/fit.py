@@ -42,7 +42,7 @@ class Settings:
     """Whether each channel is a series of its own."""
 
 
-class Fitted(NamedTuple):
+class Learnt(NamedTuple):
     """The result of `fit`."""
 
     model: Model
@@ -63,31 +63,34 @@ class Unflagged(NamedTuple):
     series: Sequence[Rows]
     was_mended: bool
 
+    def flagged(self, flagging: Flagging) -> tuple[Model, list[Output]]:
+        """Return the model and its outputs, with the expectation's evidence joined in."""
+        evidence = (block.evidence.cpu() for block in self.training.blocks)  # As outputs are.
+        outputs = [
+            replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
+            for each, own in zip(self.outputs, evidence, strict=True)
+        ]
+        lookahead = self.model.lookahead + flagging.reach
+        return replace(self.model, flagging=flagging, lookahead=lookahead), outputs
+
 
 @serial_blas()
 def fit(
     recipe: Recipe, series: Sequence[Rows], settings: Settings, longer: Intake | None = None
-) -> Fitted:
+) -> Learnt:
     """Fit `recipe` on training series. `longer` knew earlier rows, of which some are gone."""
-    model, training, outputs, reach, series, was_mended = fit_windows(
-        recipe, series, settings, longer
-    )
+    unflagged = fit_windows(recipe, series, settings, longer)
+    model, training, outputs, reach, series, was_mended = unflagged
     normal = np.concatenate([replace(each, risk=each.unexplained).scores[0] for each in outputs])
     threshold = recipe.threshold(model, training, normal)
     if recipe.flags_plain_faults:
-        flagging = Flagging(threshold, reach)
-        model = replace(model, flagging=flagging, lookahead=model.lookahead + reach)
-        evidence = (block.evidence.cpu() for block in training.blocks)  # As outputs are.
-        outputs = [
-            replace(each, risk=flagging.risk(each.risk, each.unexplained, own))
-            for each, own in zip(outputs, evidence, strict=True)
-        ]
+        model, outputs = unflagged.flagged(Flagging(threshold, reach))
     if not recipe.gathers_leans:
         intake = replace(model.intake, expectation=model.intake.expectation.without_leans())
         model = replace(model, intake=intake)
     if was_mended or not recipe.gathers_leans:
-        return Fitted(model, scoring.scores(model, series, settings.verbose), threshold, series)
-    return Fitted(model, [each.scores[0] for each in outputs], threshold, series)
+        return Learnt(model, scoring.scores(model, series, settings.verbose), threshold, series)
+    return Learnt(model, [each.scores[0] for each in outputs], threshold, series)
 
 
 def fit_windows(

@@ -1,25 +1,76 @@
 """Find the series of a fleet that can be fitted and scored together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sized
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from contextlib import suppress
+from functools import partial
 from itertools import batched
-from typing import Any
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
 
 from .. import parameters
-from ..core.fleets.abreast import run_abreast
+from ..core.fit import FEWEST_ROWS, MOST_LOOKAHEAD
+from ..core.fleets.abreast import Abreast
 from ..fold import FOLD
-from ..monitoring.fitted import Fitted
 from ..monitoring.report import Report
 from ..monitoring.rules import read_rules
 from ..reading import Table
+from .spreading import spread
 
 _LONGEST = 8192  # Rows. Calls cost a longer series little, and it may get a nonlinear backbone.
 _READINGS, _MOST = 1 << 17, 64  # In one batch, which then stays in the cache.
-_FREE = {"time_column", "window_size", "adaptation", "random_state", "verbose"}
+_FREE = {"time_column", "window_size", "adaptation", "contamination", "random_state", "verbose"}
+
+type Named = Mapping[Hashable, Any]
 
 
-def can_batch(detector: Any) -> bool:
+class Together(NamedTuple):
+    """Series that were fitted in one batch."""
+
+    tables: dict[Hashable, Table]
+    detectors: dict[Hashable, FOLD]
+    abreast: Abreast
+
+    def reports(self, rules: Mapping[str, Any]) -> Iterator[tuple[Hashable, Report]]:
+        """Score each series whole."""
+        runs = self.abreast.run([table.rows for table in self.tables.values()])
+        for (name, table), run in zip(self.tables.items(), runs, strict=True):
+            detector, spacing = self.detectors[name], run.model.intake.spacing
+            spacing.check(table.rows)
+            tracker = run.tracker(
+                detector.threshold_, read_rules(rules, table.layout.names, spacing)
+            )
+            yield name, Report.with_alarms(table, detector._fitted(), tracker)
+
+
+def spread_in_batches(
+    batch_job: Callable[[Together, Named], Named],
+    lone_job: Callable[[Any, Any], Any],
+    detector: Any,
+    series: Named,
+    train_length: int | None,
+    n_jobs: int | None,
+    verbose: bool,
+    keep: Callable[[Any], Any] = lambda result: result,
+) -> tuple[dict[Hashable, Any], dict[Hashable, str]]:
+    """Do as `spread` does, but give `batch_job` the series that can be fitted together."""
+
+    def keep_each(results: Named) -> Named:
+        return {name: keep(own) for name, own in results.items()}
+
+    groups: Named = dict(enumerate(_batches(series) if _can_batch(detector) else ()))
+    job = partial(_fit_batch, batch_job, train_length)
+    # The series of a batch that fails are tried again alone, which shows whose fault it was.
+    done, _ = spread(job, detector, groups, n_jobs, verbose, "Batches", keep_each)
+    results = {name: own for batch in done.values() for name, own in batch.items()}
+    rest = {name: data for name, data in series.items() if name not in results}
+    alone, errors = spread(lone_job, detector, rest, n_jobs, verbose, keep=keep)
+    results |= alone
+    return {name: results[name] for name in series if name in results}, errors
+
+
+def _can_batch(detector: Any) -> bool:
     """Tell whether a detector treats channels one by one, as `FOLD()` does on a CPU."""
     if type(detector) is not FOLD:
         return False
@@ -31,12 +82,12 @@ def can_batch(detector: Any) -> bool:
     )
 
 
-def batches(series: Mapping[Hashable, Any]) -> Iterator[dict[Hashable, Any]]:
+def _batches(series: Named) -> Iterator[Named]:
     """Yield groups of short series of one length, the same whatever the number of workers."""
     by_length = defaultdict(list)
     for name, data in series.items():
         with suppress(TypeError):  # A lone number in an array has no length.
-            if isinstance(data, Sized) and 0 < len(data) <= _LONGEST:
+            if isinstance(data, Sized) and FEWEST_ROWS <= len(data) <= _LONGEST:
                 by_length[len(data)].append(name)
     for length, names in by_length.items():
         for some in batched(names, min(_MOST, _READINGS // length), strict=False):
@@ -44,32 +95,32 @@ def batches(series: Mapping[Hashable, Any]) -> Iterator[dict[Hashable, Any]]:
                 yield {name: series[name] for name in some}
 
 
-def reports(
-    detector: FOLD,
-    batch: Mapping[Hashable, Any],
-    train_length: int | None,
-    rules: Mapping[str, Any],
-) -> Iterator[tuple[Hashable, Report]]:
-    """Yield the reports of those series that have one channel, and times in common with others."""
+def _fit_batch(
+    job: Callable[[Together, Named], Named], train_length: int | None, detector: FOLD, batch: Named
+) -> Named:
     parameters.check(detector.get_params(deep=False), detector._rules)
+    results: dict[Hashable, Any] = {}
+    for tables in _alike(detector, batch, train_length):
+        pasts = [table.between(0, train_length) for table in tables.values()]
+        recipe, settings = detector._recipe(pasts[:1]), detector._settings(pasts[:1])
+        # Longer windows give up weight to the other terms, which would be the whole batch's.
+        if len(tables) > 1 and (settings.window or 0) <= MOST_LOOKAHEAD:
+            abreast = Abreast.fit(recipe, [past.rows for past in pasts], settings)
+            each = zip(tables, abreast.parts, pasts, strict=True)
+            detectors = {name: clone(detector)._adopt(own, [past]) for name, own, past in each}
+            results |= job(Together(tables, detectors, abreast), batch)
+    return results
+
+
+def _alike(detector: FOLD, batch: Named, train_length: int | None) -> list[dict[Hashable, Table]]:
+    """Group those series that have one channel by their times."""
     alike: dict[Hashable, dict[Hashable, Table]] = defaultdict(dict)
     for name, data in batch.items():
-        with suppress(ValueError):  # Scored alone, it will say what is wrong.
+        with suppress(ValueError):  # Fitted alone, it will say what is wrong.
             table, *more = detector._read_training(data)
             rows = table.rows
             if not more and rows.width == 1 and len(rows) <= _LONGEST:
                 detector._read_training(table.between(0, train_length))
                 times = len(rows) if rows.times is None else rows.times.tobytes()
                 alike[rows.clock, times][name] = table
-    for tables in alike.values():
-        if len(tables) == 1:
-            continue
-        training = [next(iter(tables.values())).between(0, train_length)]
-        recipe, settings = detector._recipe(training), detector._settings(training)
-        runs = run_abreast(recipe, [each.rows for each in tables.values()], train_length, settings)
-        for (name, table), run in zip(tables.items(), runs, strict=True):
-            model = run.model
-            model.intake.spacing.check(table.rows)
-            own = read_rules(rules, table.layout.names, model.intake.spacing)
-            fitted = Fitted([model], [run.threshold], [None], table.layout, verbose=False)
-            yield name, Report.with_alarms(table, fitted, run.tracker(own))
+    return list(alike.values())

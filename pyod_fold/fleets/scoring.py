@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from ..base import Detector
 from ..core.data.rows import Floats
@@ -16,9 +17,9 @@ from ..monitoring.rules import check_rules
 from ..parameters import check, one_of, whole
 from ..reading import Table, is_many, read_training
 from ..reading.fleets import split
-from . import batches
 from .alarm import FleetAlarm, fleet_table
-from .spreading import spread, warn_of
+from .batches import Named, Together, spread_in_batches
+from .spreading import warn_of
 
 
 @dataclass
@@ -102,21 +103,16 @@ def score_fleet(
         raise TypeError(f"The rules {list(rules)} need FOLD, CyFA or SpectralCyFA. Leave them out.")
     clock = getattr(detector, "time_column", None) if time_column is None else time_column
     series = split(series, id_column, clock)
-    options: dict[str, Any] = {"clock": clock, "train_length": train_length, "rules": rules}
-    scored: dict[Hashable, _Scored] = {}
-    if batches.can_batch(detector) and not keep_detectors:
-        groups: dict[Hashable, Any] = dict(enumerate(batches.batches(series)))
-        # The series of a batch that fails are tried again alone, which shows whose fault it was.
-        done, _ = spread(
-            partial(_score_batch, **options), detector, groups, n_jobs, verbose, "Batches"
-        )
-        scored = {name: own for batch in done.values() for name, own in batch.items()}
-    rest = {name: data for name, data in series.items() if name not in scored}
-    job = partial(_score, keeps=keep_detectors, **options)
-    alone, errors = spread(job, detector, rest, n_jobs, verbose)
+    if isinstance(detector, Detector):
+        detector = clone(detector).set_params(time_column=clock)
+    together = partial(_score_together, keeps=keep_detectors, rules=rules)
+    alone = partial(
+        _score, clock=clock, train_length=train_length, keeps=keep_detectors, rules=rules
+    )
+    scored, errors = spread_in_batches(
+        together, alone, detector, series, train_length, n_jobs, verbose
+    )
     warn_of(errors)
-    scored |= alone
-    scored = {name: scored[name] for name in series if name in scored}
 
     found = [(name, alarm) for name, own in scored.items() for alarm in own.alarms]
     found.sort(key=lambda each: -each[1].severity)
@@ -129,17 +125,15 @@ def score_fleet(
     )
 
 
-def _score_batch(
-    detector: Any,
-    batch: Mapping[Hashable, Any],
-    clock: Any,
-    train_length: int | None,
-    rules: Mapping[str, Any],
-) -> dict[Hashable, _Scored]:
-    reports = batches.reports(detector.set_params(time_column=clock), batch, train_length, rules)
+def _score_together(fitted: Together, given: Named, keeps: bool, rules: Mapping[str, Any]) -> Named:
     return {
-        name: _Scored(_timed(batch[name], [r.table], [r.scores]), r.threshold, r.raised(), None)
-        for name, r in reports
+        name: _Scored(
+            _timed(given[name], [report.table], [report.scores]),
+            report.threshold,
+            report.raised(),
+            fitted.detectors[name] if keeps else None,
+        )
+        for name, report in fitted.reports(rules)
     }
 
 
@@ -153,7 +147,7 @@ def _score(
 ) -> _Scored:
     # The whole series settles how its dates are spelt, where its first rows may not.
     if is_ours := isinstance(detector, Detector):
-        tables = detector.set_params(time_column=clock)._read_training(data)
+        tables = detector._read_training(data)
     else:
         tables = read_training(data, clock)
     training = [table.between(0, train_length) for table in tables] if train_length else tables

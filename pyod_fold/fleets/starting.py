@@ -1,5 +1,6 @@
 """Fit a detector on each series' history, and start to watch them all."""
 
+from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from typing import Any
@@ -13,10 +14,11 @@ from ..monitoring.monitor import Monitor
 from ..monitoring.rules import check_rules
 from ..parameters import check, one_of, whole
 from ..reading.fleets import grouped_by, split
+from .batches import Named, Together, spread_in_batches
 from .cohorts import Cohorts
 from .members import Member
 from .monitoring import FleetMonitor, started_on
-from .spreading import spread, warn_of
+from .spreading import warn_of
 
 _JOINING_ROWS = 256
 _LEARNING_TOGETHER = 256  # Series. A row on which all of a large fleet learnt would take minutes.
@@ -59,7 +61,9 @@ def monitor_fleet(
     check({"join_after": join_after}, {"join_after": one_of(None) | whole(FEWEST_ROWS)})
     check_rules(rules)
     series = split(history, id_column, detector.time_column)
-    job, cohorts, fitted = partial(started_on, learn=learn, rules=rules), Cohorts(), count()
+    together = partial(_start_all, learn=learn, rules=rules)
+    alone = partial(started_on, learn=learn, rules=rules)
+    cohorts, fitted = Cohorts(), count()
 
     def enlisted(started: tuple[Monitor | None, int]) -> tuple[Member | None, int]:
         monitor, rows = started
@@ -68,7 +72,9 @@ def monitor_fleet(
         monitor._tracker.stagger_learning(next(fitted) // _LEARNING_TOGETHER)
         return cohorts.enlist(monitor), rows
 
-    started, errors = spread(job, detector, series, n_jobs, verbose, keep=enlisted)
+    started, errors = spread_in_batches(
+        together, alone, detector, series, None, n_jobs, verbose, enlisted
+    )
     warn_of(errors)
     members = {name: member for name, (member, _) in started.items() if member}
     if not members:
@@ -88,3 +94,10 @@ def monitor_fleet(
     # Faults that go on from the history are news, and too short a history is a start.
     fleet._take({name: [] if name in members else series[name] for name in started})
     return fleet
+
+
+def _start_all(fitted: Together, given: Named, learn: bool, rules: Mapping[str, Any]) -> Named:
+    return {
+        name: (fitted.detectors[name].monitor(table, learn, **rules), len(table.rows))
+        for name, table in fitted.tables.items()
+    }

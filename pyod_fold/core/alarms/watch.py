@@ -58,8 +58,12 @@ class Watch:
     @classmethod
     def start(cls, model: Model, threshold: float, scanner: Scanner) -> Self:
         """Stand before the first row."""
-        reader = OwnReader(engine.State.start(model, is_causal=True))
-        expectation = model.intake.expectation
+        return cls.over(OwnReader(engine.State.start(model, is_causal=True)), threshold, scanner)
+
+    @classmethod
+    def over(cls, reader: Reader, threshold: float, scanner: Scanner) -> Self:
+        """Stand before the first row, with a reader that does."""
+        expectation = reader.model.intake.expectation
         return cls(reader, max(threshold, 1e-12), scanner, expectation, expectation.start(1))
 
     @property
