@@ -47,6 +47,11 @@ def figures(detector: Any, one: Labelled, learn: bool) -> dict[str, Any]:
     }
 
 
+def evaluate(detector: Any, series: list[Labelled], jobs: int, learn: bool) -> pd.DataFrame:
+    """Return a row of figures for each series."""
+    return pd.DataFrame(Parallel(jobs)(delayed(figures)(detector, one, learn) for one in series))
+
+
 def main() -> None:
     """Print means over series, by family and by track."""
     parser = folder_parser(__doc__)
@@ -54,8 +59,7 @@ def main() -> None:
     parser.add_argument("--frozen", action="store_true", help="with learn=False")
     options = parser.parse_args()
     detector = getattr(pyod_fold, options.detector)(verbose=False)
-    jobs = (delayed(figures)(detector, one, not options.frozen) for one in load(options))
-    results = pd.DataFrame(Parallel(options.jobs)(jobs))
+    results = evaluate(detector, load(options), options.jobs, not options.frozen)
     for by in (["track", "family"], ["track"]):
         print(results.groupby(by).mean(numeric_only=True).round(3), end="\n\n")
 

@@ -19,6 +19,7 @@ DAY = 86_400
 _MOST_DAILY_SLOTS = 1440
 _WORTHWHILE = 0.1  # Of the variance that is left.
 _YEAR = 365.25 * DAY
+_THURSDAY, _SATURDAY = 3, 5  # Days since Monday. Time began on a Thursday.
 _RIVALS = (
     (7 * DAY, DAY, ("day", "workday", "week")),
     (_YEAR / 12, _YEAR / 12, ("month",)),
@@ -170,10 +171,10 @@ def _slots(name: str, seconds: Floats, daily: int) -> tuple[Ints, Ints, int]:
     )
     if name == "day":
         return of_day, days, daily
-    weeks, weekday = np.divmod(days + 3, 7)
+    weeks, weekday = np.divmod(days + _THURSDAY, 7)
     match name:
         case "workday":
-            return of_day + daily * (weekday >= 5), days, 2 * daily
+            return of_day + daily * (weekday >= _SATURDAY), days, 2 * daily
         case "week":
             return of_day + daily * weekday, weeks, 7 * daily
     dates = days.astype("datetime64[D]")

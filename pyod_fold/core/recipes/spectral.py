@@ -9,7 +9,10 @@ from ..stress.term import Grid, Term, Weight
 from ..threshold import margin_threshold
 from ..training import Training
 from ..views.level import level_terms
-from ..views.spectrum import SpectralAngle, dominant_period
+from ..views.spectrum import MEDIAN_OF, SpectralAngle, dominant_period
+
+_STRIDES = 4  # In a window, as published. So is the percentile.
+_PERCENTILE = 95
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,11 @@ class SpectralRecipe:
 
     def terms(self, training: Training, window: int) -> list[Term]:
         """Fit the spectral view."""
-        stride = window // 4
-        view = SpectralAngle.fit(training, 4 * stride, stride)
+        stride = window // _STRIDES
+        view = SpectralAngle.fit(training, _STRIDES * stride, stride)
         # Three neighbouring windows are read, and their median speaks for the middle one.
-        grid = Grid(6 * stride, stride, 3 * stride, lag=stride, percentile=95)
+        read, covered = (_STRIDES + MEDIAN_OF - 1) * stride, (_STRIDES - 1) * stride
+        grid = Grid(read, stride, covered, lag=stride, percentile=_PERCENTILE)
         level = Weight(self.defaults.level)
         return [Term(view, grid, Weight()), *level_terms(training, window, level)]
 

@@ -20,6 +20,7 @@ from .relation import Relation
 STEPS = 24
 _HIDDEN = 8
 _CODE = 24
+_TAPS = 3  # The kernel, as published. So are the next two.
 _PROTOTYPES = 64
 _TEMPERATURE = 0.1
 _EXAMPLES = 1024
@@ -72,8 +73,9 @@ class Autoencoder:
     def random(cls, examples: Tensor, source: torch.Generator) -> Self:
         """Start a network for inputs like `examples`."""
         steps, parts = examples.shape[-2:]
-        inward = [(3 * parts, _HIDDEN), (3 * _HIDDEN, _HIDDEN), (steps * (_HIDDEN + parts), _CODE)]
-        outward = [(_CODE, steps * _HIDDEN), (3 * _HIDDEN, _HIDDEN), (3 * _HIDDEN, parts)]
+        middle = _TAPS * _HIDDEN, _HIDDEN
+        inward = [(_TAPS * parts, _HIDDEN), middle, (steps * (_HIDDEN + parts), _CODE)]
+        outward = [(_CODE, steps * _HIDDEN), middle, (_TAPS * _HIDDEN, parts)]
         encoder, decoder = (
             [Layer.random(*size, source, examples) for size in sizes] for sizes in (inward, outward)
         )

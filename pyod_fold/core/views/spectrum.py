@@ -15,9 +15,12 @@ from ..training import Sample, Training
 from .cross_fit import CrossFit
 from .prototypes import channel_k_means
 
-_BANDS = 24
+MEDIAN_OF = 3  # Windows, as published. So are the next three.
 _PROTOTYPES = 16
-_WARM_UP, _RAMP = 5, 3
+_WARM_UP = 5
+_ALIGNMENT = 0.1, 0.5  # Its weight in the loss, during the warm-up and after the ramp.
+_RAMP = 3
+_BANDS = 24
 _SCHEDULE = Schedule(epochs=14, batch=128, rate=0.01, warm_up=_WARM_UP + _RAMP)
 _SMOOTHNESS = 0.01
 
@@ -79,8 +82,8 @@ class Mixture:
             alignment = 1 - functional.cosine_similarity(
                 view.sized(both), view.sized(expected), dim=-1
             )
-            ramp = min(max(epoch + 1 - _WARM_UP, 0) / _RAMP, 1)
-            each = (reconstruction + (0.1 + 0.4 * ramp) * alignment).unflatten(2, (-1, 2)).mean(-1)
+            weight = float(np.interp(epoch + 1 - _WARM_UP, (0, _RAMP), _ALIGNMENT))
+            each = (reconstruction + weight * alignment).unflatten(2, (-1, 2)).mean(-1)
             now, then = log_weights[:, :, ::2], log_weights[:, :, 1::2]
             divergence = (now.exp() * (now - then)).sum(-1)
             return ((each + _SMOOTHNESS * divergence) * usable[..., batch]).mean()
@@ -127,10 +130,10 @@ class SpectralAngle:
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the median angle of the three windows, a stride apart, that each one holds."""
-        trios = windows.starts + self.stride * np.arange(3)[:, None]
-        starts, which = np.unique(trios, return_inverse=True)
-        angles = Windows(windows.block, windows.length - 2 * self.stride, starts).map(self._angle)
-        return angles[..., which.reshape(3, -1)].median(-2).values
+        offsets = self.stride * np.arange(MEDIAN_OF)
+        starts, which = np.unique(windows.starts + offsets[:, None], return_inverse=True)
+        angles = Windows(windows.block, windows.length - int(offsets[-1]), starts).map(self._angle)
+        return angles[..., which.reshape(MEDIAN_OF, -1)].median(-2).values
 
     def _angle(self, windows: Windows) -> Tensor:
         return self.cross_fit.combine(
