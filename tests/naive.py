@@ -71,3 +71,16 @@ def autoregression(readings, weights, intercept, lags, spans):
             a + (past[-1] - a) / min(s, count) for a, s in zip(averages, spans, strict=True)
         ]
     return np.array(forecasts)
+
+
+def tail_members(values, lone, wide, narrow, near):
+    """Mark the values within `wide` whose neighbours, but for lone ones, are within `narrow`."""
+    strays = [
+        row
+        for row, value in enumerate(values)
+        if not lone[row] and (value < -narrow[0] or value > narrow[1])
+    ]
+    return [
+        bool(-wide[0] <= value <= wide[1]) and all(abs(row - other) > near for other in strays)
+        for row, value in enumerate(values)
+    ]

@@ -13,9 +13,9 @@ from pyod_fold.core.expectation import robust
 from pyod_fold.core.expectation.autoregression import horizon_variances, regress
 from pyod_fold.core.expectation.filter import run_filter
 from pyod_fold.core.expectation.forecasters import Sample, fit_forecasters
-from pyod_fold.core.expectation.profiles import fit_profile
+from pyod_fold.core.expectation.profiles import detrended, fit_profile
 from pyod_fold.core.expectation.records import FILTER_STATE, LAGS, MEMORY, SPANS, Found, Given
-from pyod_fold.core.expectation.tails import tail_limits
+from pyod_fold.core.expectation.tails import leave_out, tail_limits
 
 from . import naive
 
@@ -38,6 +38,31 @@ def limits(values):
 def test_quantiles_skip_nan(values, share):
     row = np.array([[0.5, *values]])
     assert_allclose(robust.quantiles(row, share)[0], np.nanquantile(row, share, 1), atol=1e-9)
+
+
+@given(st.lists(st.floats(-9, 9) | st.just(np.nan), max_size=30))
+def test_means_and_counts_skip_nan(values):
+    rows = np.array([[0.5, *values], [*values, -2]])
+    assert_allclose(robust.mean(rows), np.nanmean(rows, 1), atol=1e-9)
+    assert robust.count(rows).tolist() == np.isfinite(rows).sum(1).tolist()
+
+
+def test_a_row_joins_the_tail_only_with_its_neighbours():
+    rng = np.random.default_rng(0)
+    values, lone = rng.standard_t(4, (3, 400)), rng.random((3, 400)) < 0.5
+    values[rng.random(values.shape) < 0.05] = np.nan
+    reaches, joins = rng.uniform(3, 4, (2, 3, 2)), np.ones(values.shape, bool)
+    reaches[0] += 1
+    leave_out(values, lone, reaches, joins)
+    for own, is_lone, wide, narrow, found in zip(values, lone, *reaches, joins, strict=True):
+        assert found.tolist() == naive.tail_members(own, is_lone, wide, narrow, robust.APART // 2)
+
+
+def test_a_trend_is_taken_out_across_gaps_and_up_to_both_ends():
+    places = np.delete(np.arange(2000.0), np.s_[300:700])
+    values = np.stack([0.01 * places, np.full(len(places), np.nan)])
+    values[0, 900:950] = np.nan
+    assert_allclose(detrended(values, places, 50), 0 * values, atol=1e-9)
 
 
 def test_the_filter_forecasts_a_masked_reading_and_goes_on_from_the_forecast():

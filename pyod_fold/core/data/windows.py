@@ -82,11 +82,14 @@ class Windows:
         signals = self.block.values.shape[:2].numel()
         room = at_once(_BATCH_VALUES, self.block.values.device)
         size = max(1, min(most, room // (signals * self.length)))
+        if size >= len(self) > 0:
+            return [self]
         return [self[first : first + size] for first in range(0, len(self), size)]
 
     def map(self, function: Callable[[Self], Tensor], most: int = _BATCH_VALUES) -> Tensor:
         """Apply a function that returns (series, channels, windows, ...), batch by batch."""
-        return torch.cat([function(batch) for batch in self.batches(most)], 2)
+        parts = [function(batch) for batch in self.batches(most)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, 2)
 
     def _row(self, signal: Tensor, row: int) -> Tensor:
         at = self.at

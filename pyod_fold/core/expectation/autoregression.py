@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from ..data.rows import Floats, Mask
+from ..kernels import compiled
 from . import robust
 from .records import HORIZONS, LAGS, MEMORY, SPANS
 
@@ -65,15 +66,23 @@ def _regress(past: Floats, usable: Mask, wanders: Mask, drivers: Floats) -> Regr
     return Regression(weights, intercept, forecasts)
 
 
+@compiled
 def horizon_variances(weights: Floats) -> Floats:
     """Return the variance of forecasts ever further ahead, from the response to one error."""
-    response, memory = np.ones((len(weights), HORIZONS)), np.zeros((len(weights), MEMORY))
-    for ahead in range(1, HORIZONS):
-        last = response[:, ahead - 1, None]
-        memory[:, 1:LAGS], memory[:, :1] = memory[:, : LAGS - 1], last
-        memory[:, LAGS:] += (last - memory[:, LAGS:]) / SPANS
-        response[:, ahead] = np.einsum("cm,cm->c", memory, weights).clip(-1e6, 1e6)
-    return np.cumsum(response**2, 1)
+    variances = np.ones((len(weights), HORIZONS))
+    for channel, own in enumerate(weights):
+        response, memory = 1.0, np.zeros(MEMORY)
+        for ahead in range(1, HORIZONS):
+            for lag in range(LAGS - 1, -1, -1):
+                memory[lag] = memory[lag - 1] if lag else response
+            for number, span in enumerate(SPANS):
+                memory[LAGS + number] += (response - memory[LAGS + number]) / span
+            response = 0.0
+            for place in range(MEMORY):
+                response += memory[place] * own[place]
+            response = min(max(response, -1e6), 1e6)
+            variances[channel, ahead] = variances[channel, ahead - 1] + response**2
+    return variances
 
 
 def _moving_average(values: Floats, span: float) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from ..data.rows import Floats, Ints, Mask
+from ..kernels import compiled
 from ..threads import side_by_side
 from . import robust
 from .memory import Record
@@ -114,19 +115,18 @@ def _likely_periods(readings: Floats) -> list[float]:
     return sorted(period for period in periods.values() if period >= 2)
 
 
-def _refined(correlation: Floats, lag: float) -> float:
+@compiled
+def _refined(correlation: Floats, lag: int) -> float:
     """Locate ever later peaks, each of which gives the period more exactly."""
     period, multiple = float(lag), 1
-    while (centre := round(multiple * period)) + (reach := max(1, int(period / 5))) + 1 < len(
-        correlation
-    ):
+    while True:
+        centre, reach = round(multiple * period), max(1, int(period / 5))
+        if centre + reach + 1 >= len(correlation):
+            return round(period) if abs(period - round(period)) * multiple < 0.5 else period
         peak = centre - reach + int(np.argmax(correlation[centre - reach : centre + reach + 1]))
         before, top, after = correlation[peak - 1 : peak + 2]
-        shift = np.clip(
-            (after - before) / (2 * max(2 * top - before - after, robust.TINY)), -0.5, 0.5
-        )
-        period, multiple = (peak + shift) / multiple, 2 * multiple
-    return round(period) if abs(period - round(period)) * multiple < 0.5 else period
+        shift = (after - before) / (2 * max(2 * top - before - after, robust.TINY))
+        period, multiple = (peak + min(max(shift, -0.5), 0.5)) / multiple, 2 * multiple
 
 
 def _corrected(cycle: _Cycle) -> float:

@@ -176,7 +176,7 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
         np.nan_to_num(sample.drivers),
     )
     models["weights"], models["intercept"] = fit.weights[:, :MEMORY], fit.intercept
-    models["variances"] = horizon_variances(models["weights"])
+    models["variances"] = horizon_variances(models["weights"].copy())
     models["wanders"] |= is_driven  # Its level is wherever its drivers take it.
 
     errors = np.where(judged, readings - line - fit.forecasts, np.nan)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from ..data.rows import Floats, Ints
+from ..kernels import in_place
 from . import robust
 
 FEWEST_CYCLES = 3
@@ -60,28 +61,39 @@ def fit_profile(values: Floats, slots: Ints, cycles: Ints, size: int, curves: in
 
 def detrended(values: Floats, places: Floats, cycle: float) -> Floats:
     """Take out the slow level: a line through the means of blocks of whole cycles."""
-    span = places.max() - places.min() + 1
+    first, last = places.min(), places.max()
+    span = last - first + 1
     size = cycle * max(1, span // (8 * cycle))
-    # Part of a cycle would bias a mean, so the last block overlaps the one before it.
-    whole, blocks = int(span / size - 0.25), ((places - places.min()) // size).astype(int)
-    early, late = np.flatnonzero(blocks < whole), np.flatnonzero(places > places.max() - size)
-    blocks, rows = np.r_[blocks[early], np.full(len(late), whole)], np.r_[early, late]
     low, high = robust.quantiles(values, 0.1, 0.9)[..., None]
     clipped = values.clip(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
     level = np.zeros_like(values)
-    for own, readings in zip(level, clipped[:, rows], strict=True):
-        present = ~np.isnan(readings)
-        counts = np.bincount(blocks[present])
-        centres, means = (
-            np.bincount(blocks[present], part[present])[counts > 0] / counts[counts > 0]
-            for part in (places[rows], readings)
-        )
-        if len(means) > 1:  # Carry the line on to both ends.
-            slopes = np.diff(means)[[0, -1]] / np.diff(centres)[[0, -1]].clip(1)
-            centres = np.r_[centres[0] - size, centres, centres[-1] + size]
-            means = np.r_[means[0] - size * slopes[0], means, means[-1] + size * slopes[1]]
-        own[:] = np.interp(places, centres, means) if len(means) else 0
+    for own, readings in zip(level, np.ascontiguousarray(clipped), strict=True):
+        sums = np.zeros((3, int(span / size - 0.25) + 1))
+        _sum_blocks(readings, places, first, last, float(size), sums)
+        counts, *totals = sums[:, sums[0] > 0]
+        knots = np.array(totals) / counts
+        if len(counts) > 1:  # Carry the line on to both ends.
+            outward = knots[:, [0, -1]] - knots[:, [1, -2]]
+            ends = knots[:, [0, -1]] + outward * size / np.maximum(np.abs(outward[0]), 1)
+            knots = np.hstack([ends[:, :1], knots, ends[:, 1:]])
+        own[:] = np.interp(places, *knots) if len(counts) else 0
     return values - level
+
+
+@in_place
+def _sum_blocks(
+    readings: Floats, places: Floats, first: float, last: float, size: float, sums: Floats
+) -> None:
+    """Add up the number of readings, their places and their values, in each block."""
+    final = sums.shape[1] - 1
+    for row, reading in enumerate(readings):
+        block = int((places[row] - first) / size)
+        # Part of a cycle would bias a mean, so the last block overlaps the one before it.
+        for own, holds in ((block, block < final), (final, places[row] > last - size)):
+            if holds and not np.isnan(reading):
+                sums[0, own] += 1
+                sums[1, own] += places[row]
+                sums[2, own] += reading
 
 
 def gain(before: Floats, after: Floats, period: float) -> Floats:

@@ -1,7 +1,7 @@
 """Statistics of each row of a (channels, time) array that NaN and a few faults do not move."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def _interpolate(ordered: Floats, shares: Floats, found: Floats) -> None:
 
 def count(values: Floats) -> Ints:
     """Count the values that are not NaN."""
-    return values.shape[-1] - np.count_nonzero(np.isnan(values), axis=-1)
+    return _present(values)[1]
 
 
 def median(values: Floats) -> Floats:
@@ -75,8 +75,25 @@ def median(values: Floats) -> Floats:
 
 def mean(values: Floats) -> Floats:
     """Return the mean of the last axis, or 0."""
-    present = ~np.isnan(values)
-    return np.where(present, values, 0).sum(-1) / np.maximum(np.count_nonzero(present, -1), 1)
+    totals, counts = _present(values)
+    return totals / np.maximum(counts, 1)
+
+
+def _present(values: Floats) -> tuple[Floats, Ints]:
+    totals, counts = np.empty(values.shape[:-1]), np.empty(values.shape[:-1], np.int64)
+    rows = np.ascontiguousarray(values, float).reshape(totals.size, values.shape[-1])
+    _sum_present(rows, totals.reshape(-1), counts.reshape(-1))
+    return totals, counts
+
+
+@partial(compiled, fastmath={"reassoc"})  # For SIMD.
+def _sum_present(rows: Floats, totals: Floats, counts: Ints) -> None:
+    for number in range(len(rows)):
+        total, present = 0.0, 0
+        for place in range(rows.shape[1]):
+            if not np.isnan(rows[number, place]):
+                total, present = total + rows[number, place], present + 1
+        totals[number], counts[number] = total, present
 
 
 def spread(errors: Floats) -> Floats:

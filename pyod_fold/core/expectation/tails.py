@@ -1,9 +1,9 @@
 """Limits that normal rows hardly ever pass, from a sample that may hold faults."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from ..data.rows import Floats, Ints, Mask
+from ..kernels import in_place
 from . import robust
 
 RARITY = 1e-6
@@ -30,27 +30,38 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
     until they stop growing. So a heavy tail is learnt, while faults beyond a gap are left out. A
     row joins only with its neighbours, lest a fault's milder rows bridge the gap.
     """
-    present = ~np.isnan(values)
-    crowd = np.where(present & ~lone, values, 0)
-    sides = [np.where(present, sign * values, -np.inf) for sign in (-1, 1)]
-    peaks = [maximum_filter1d(sign * crowd, robust.APART + 1) for sign in (-1, 1)]
     limits, reaches = np.zeros_like(start), np.stack([start, start])
-    joined, growing = np.full(len(values), -1), np.arange(len(values))
+    present, joined, growing = (
+        robust.count(values),
+        np.full(len(values), -1),
+        np.arange(len(values)),
+    )
     while len(growing):
-        joins = present[growing]
-        for sizes, edges in zip((*sides, *peaks), reaches.mT.reshape(4, -1), strict=True):
-            joins &= sizes[growing] <= edges[growing, None]
-        count = np.count_nonzero(joins, 1)
-        for number, side in enumerate(sides):
-            members = np.where(joins, side[growing], -np.inf)
+        own, joins = values.take(growing, 0), np.ones((len(growing), values.shape[1]), dtype=bool)
+        leave_out(own, lone.take(growing, 0), reaches.take(growing, 1), joins)
+        count = joins.sum(1)
+        for number, side in enumerate((-own, own)):
+            members = np.where(joins, side, -np.inf)
             limits[growing, number] = _extrapolated(members, count, scale[growing], rarity)
         limits = np.maximum(limits, np.maximum(reaches[0], _LEAST_MARGIN * start))
         reaches = np.maximum(reaches, _REACHES * limits)
-        joined[growing], growing = (
-            count,
-            growing[(count != joined[growing]) & (count < present[growing].sum(1))],
-        )
+        goes_on = (count != joined[growing]) & (count < present[growing])
+        joined[growing], growing = count, growing[goes_on]
     return limits
+
+
+@in_place
+def leave_out(values: Floats, lone: Mask, reaches: Floats, joins: Mask) -> None:
+    """Clear the rows that do not join. `reaches` is (any or not lone, channels, below or above)."""
+    near, rows = robust.APART // 2, values.shape[1]
+    for channel in range(len(values)):
+        for row, value in enumerate(values[channel]):
+            side = int(value > 0)
+            if not abs(value) <= reaches[0, channel, side]:
+                joins[channel, row] = False
+            if abs(value) > reaches[1, channel, side] and not lone[channel, row]:
+                for neighbour in range(max(row - near, 0), min(row + near + 1, rows)):
+                    joins[channel, neighbour] = False
 
 
 def _extrapolated(values: Floats, count: Ints, scale: Floats, rarity: float) -> Floats:

@@ -51,4 +51,6 @@ class LinearSensitivity:
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square movement of the outlook."""
-        return torch.linalg.vector_norm(windows.values @ self.filters, dim=-1)
+        # The product copies its windows, which all at once takes eight times as long.
+        movement = windows.map(lambda batch: (self.filters.mT @ batch.values.mT).square_().sum(-2))
+        return movement.sqrt_()
