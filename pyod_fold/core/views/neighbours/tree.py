@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...data.paa import SEGMENTS
 from ...data.rows import Ints, Mask
-from ...kernels import compiled, vectorised
+from ...kernels import in_place, vectorised
 
 type Singles = NDArray[np.float32]
 
@@ -37,7 +37,9 @@ class Tree(NamedTuple):
         leaves[..., :_LEAF] = _FAR
         places = np.zeros((channels, count, _LEAF), np.int16)
         boxes = np.full((channels, 2, width, count), _FAR)
-        _plant(np.ascontiguousarray(keys), np.ascontiguousarray(usable), leaves, places, boxes)
+        for channel, own in enumerate(np.ascontiguousarray(keys)):
+            order = np.flatnonzero(usable[channel])
+            _plant(own, order, leaves[channel], places[channel], boxes[channel])
         return cls(leaves, places, boxes)
 
     def keys(self, channel: int) -> tuple[Singles, Mask]:
@@ -60,30 +62,53 @@ class Tree(NamedTuple):
         return gaps
 
 
-@compiled
-def _plant(keys: Singles, usable: Mask, leaves: Singles, places: Ints, boxes: Singles) -> None:
-    """Halve the keys along their widest feature, again and again, into whole leaves."""
-    for channel, own in enumerate(keys):
-        order = np.flatnonzero(usable[channel])
-        spans = [(0, len(order))]
-        while len(order) and spans:
-            first, stop = spans.pop()
-            members, leaf = order[first:stop], first // _LEAF
-            low, high = boxes[channel, 0, :, leaf], boxes[channel, 1, :, leaf]
-            for feature in range(own.shape[1]):
-                least = most = own[members[0], feature]
-                for key in members[:: 1 + len(members) // (_LEAF + 1)]:
-                    least, most = min(least, own[key, feature]), max(most, own[key, feature])
-                low[feature], high[feature] = least, most
-            if len(members) > _LEAF:
-                order[first:stop] = members[own[members, (high - low).argmax()].argsort()]
-                middle = first + -(-len(members) // _LEAF) // 2 * _LEAF
-                spans += [(first, middle), (middle, stop)]
-                continue
-            for slot, key in enumerate(members):
-                places[channel, leaf, slot] = key
-                for feature in range(own.shape[1]):
-                    leaves[channel, leaf, feature * _LEAF + slot] = own[key, feature]
+@in_place
+def _plant(keys: Singles, order: Ints, leaves: Singles, places: Ints, boxes: Singles) -> None:
+    """Halve the keys in `order` along their widest feature, again and again, into whole leaves."""
+    for leaf in range(-(-len(order) // _LEAF)):
+        first, stop = 0, len(order)
+        while stop - first > _LEAF:
+            middle = first + -((first - stop) // _LEAF) // 2 * _LEAF
+            if first == leaf * _LEAF:  # No earlier leaf has come this way.
+                widest = _bound(keys, order[first:stop], boxes[:, :, leaf])
+                _partition(keys[:, widest], order[first:stop], middle - first)
+            first, stop = (first, middle) if leaf * _LEAF < middle else (middle, stop)
+        _bound(keys, order[first:stop], boxes[:, :, leaf])
+        for slot in range(stop - first):
+            places[leaf, slot] = key = order[first + slot]
+            for feature in range(keys.shape[1]):
+                leaves[leaf, feature * _LEAF + slot] = keys[key, feature]
+
+
+@in_place
+def _bound(keys: Singles, members: Ints, box: Singles) -> int:
+    """Set the box around a leaf's members, or around a sample of more. Return its widest side."""
+    widest = 0
+    for feature in range(keys.shape[1]):
+        least = most = keys[members[0], feature]
+        for place in range(0, len(members), 1 + len(members) // (_LEAF + 1)):
+            value = keys[members[place], feature]
+            least, most = min(least, value), max(most, value)
+        box[0, feature], box[1, feature] = least, most
+        widest = feature if most - least > box[1, widest] - box[0, widest] else widest
+    return widest
+
+
+@in_place
+def _partition(values: Singles, order: Ints, middle: int) -> None:
+    """Put the lowest values before `middle`, by quickselect. Numba's takes seconds to compile."""
+    first, last = 0, len(order) - 1
+    while first < last:
+        pivot, left, right = values[order[middle]], first, last
+        while left <= right:
+            while values[order[left]] < pivot:
+                left += 1
+            while values[order[right]] > pivot:
+                right -= 1
+            if left <= right:
+                order[left], order[right] = order[right], order[left]
+                left, right = left + 1, right - 1
+        first, last = left if right < middle else first, right if middle < left else last
 
 
 @vectorised
