@@ -14,7 +14,7 @@ from pyod.models.knn import KNN
 from threadpoolctl import threadpool_info
 
 from benchmarks.synthetic import waves
-from pyod_fold import FOLD, score_fleet
+from pyod_fold import FOLD, SpectralCyFA, score_fleet
 from pyod_fold.fleets import batches, spreading
 
 from .stores import DAYS, sales
@@ -117,13 +117,14 @@ def outline(saved):
     return saved if isinstance(saved, str) else np.shape(saved)
 
 
-def test_a_detector_from_a_batch_is_the_one_fitted_alone():
+@pytest.mark.parametrize("kind", [FOLD, SpectralCyFA])
+def test_a_detector_from_a_batch_is_the_one_fitted_alone(kind):
     series, hours = motley(900), pd.date_range("2025", periods=900, freq="h")
     noise = series["noise"]
     series |= {"days": noise + 6 * (hours.hour > 7), "weeks": noise + 9 * (hours.day_of_week > 4)}
     table = pd.DataFrame({n: x for n, x in series.items() if n not in ("wide", "blank")}, hours)
-    detector = FOLD(contamination=0.02, verbose=False)
-    with mock.patch.object(FOLD, "fit", side_effect=AssertionError):
+    detector = kind(contamination=0.02, verbose=False)
+    with mock.patch.object(kind, "fit", side_effect=AssertionError):
         fleet = score_fleet(detector, table, 700, keep_detectors=True, n_jobs=1)
     for name in table:
         kept, alone = fleet.detectors[name], detector.fit(table[[name]][:700])

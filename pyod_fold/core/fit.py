@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -101,9 +101,7 @@ def fit_windows(
     if theirs and recipe.flags_plain_faults and series[0].forecasts is None:
         foresight = Foresight(theirs.backbone, theirs.columns or list(range(series[0].width)))
         series = [foresight.ahead(rows, None, settings.device)[0] for rows in series]
-    training = training_on(series, settings, bool(theirs), longer, foresight)
-    if mended := training.mended():
-        training = training_on(mended, settings, bool(theirs), longer, foresight)
+    training, was_mended = mended_training(series, settings, bool(theirs), longer, foresight)
     window = _window(recipe, training, settings.window)
     most = MOST_LOOKAHEAD if settings.lookahead is None else settings.lookahead
     with torch.no_grad():
@@ -123,7 +121,14 @@ def fit_windows(
         if terms
         else scoring.outputs(model, training.series)
     )
-    return Unflagged(model, training, outputs, reach, series, bool(mended))
+    return Unflagged(model, training, outputs, reach, series, was_mended)
+
+
+def mended_training(series: Sequence[Rows], *options: Any) -> tuple[Training, bool]:
+    """Return `training_on` rows, and whether they were too faulty to learn from unmended."""
+    training = training_on(series, *options)
+    mended = training.mended()
+    return training_on(mended, *options) if mended else training, bool(mended)
 
 
 def training_on(

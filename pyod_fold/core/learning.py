@@ -45,6 +45,7 @@ class Schedule:
     """Epochs during which the loss itself still changes, and so cannot signal a stop."""
 
 
+@torch.no_grad()
 def train(
     parts: Sequence[Layer | Tensor],
     loss: Callable[[Tensor, int], Tensor],
@@ -52,7 +53,10 @@ def train(
     schedule: Schedule,
     training: Training,
 ) -> None:
-    """Minimise `loss(batch, epoch)` in place, until it stops falling on held-out examples."""
+    """Minimise `loss(batch, epoch)` in place, until it stops falling on held-out examples.
+
+    Models that lie side by side have a loss each, which broadcasts with their parameters.
+    """
     parameters = [
         tensor
         for part in parts
@@ -66,17 +70,21 @@ def train(
         [tensor.requires_grad_() for tensor in parameters], schedule.rate, fused=True
     )
 
-    best, stale = math.inf, 0
+    trained = [tensor.detach() for tensor in parameters]
+    best, stale = (parameters[0].new_tensor(start) for start in (math.inf, 0))
     for epoch in progress(range(schedule.epochs), "Training", training.verbose):
         for batch in torch.randperm(len(kept), generator=source).split(schedule.batch):
             with torch.enable_grad():
-                loss(kept[batch], epoch).backward()
+                loss(kept[batch], epoch).sum().backward()
             optimiser.step()
             optimiser.zero_grad()
+        goes_on = stale < _PATIENCE
+        trained = [now.where(goes_on, then) for now, then in zip(parameters, trained, strict=True)]
         if epoch >= schedule.warm_up:
-            current = float(loss(held_out, epoch))
-            best, stale = (current, 0) if current < _WORTHWHILE * best else (best, stale + 1)
-            if stale == _PATIENCE:
+            current = loss(held_out, epoch)
+            gains = goes_on & (current < _WORTHWHILE * best)
+            best, stale = current.where(gains, best), (stale + 1) * ~gains
+            if (stale >= _PATIENCE).all():
                 break
-    for tensor in parameters:
-        tensor.requires_grad_(False)
+    for tensor, values in zip(parameters, trained, strict=True):
+        tensor.requires_grad_(False).copy_(values)

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 
 from .. import parameters
+from ..base import Detector
 from ..core.fit import FEWEST_ROWS, MOST_LOOKAHEAD
-from ..core.fleets.abreast import Abreast
+from ..core.fleets.abreast import Abreast, by_window
+from ..cyfa import SpectralCyFA
 from ..fold import FOLD
 from ..monitoring.report import Report
 from ..monitoring.rules import read_rules
@@ -29,7 +31,7 @@ class Together(NamedTuple):
     """Series that were fitted in one batch."""
 
     tables: dict[Hashable, Table]
-    detectors: dict[Hashable, FOLD]
+    detectors: dict[Hashable, Detector]
     abreast: Abreast
 
     def reports(self, rules: Mapping[str, Any]) -> Iterator[tuple[Hashable, Report]]:
@@ -71,10 +73,10 @@ def spread_in_batches(
 
 
 def _can_batch(detector: Any) -> bool:
-    """Tell whether a detector treats channels one by one, as `FOLD()` does on a CPU."""
-    if type(detector) is not FOLD:
+    """Tell whether a detector can treat channels one by one, and runs on a CPU."""
+    if type(detector) not in (FOLD, SpectralCyFA):
         return False
-    given, usual = detector.get_params(deep=False), FOLD().get_params(deep=False)
+    given, usual = detector.get_params(deep=False), type(detector)().get_params(deep=False)
     return given.pop("device") in ("auto", "cpu") and all(
         type(value) is type(usual[name]) and value == usual[name]
         for name, value in given.items()
@@ -96,23 +98,40 @@ def _batches(series: Named) -> Iterator[Named]:
 
 
 def _fit_batch(
-    job: Callable[[Together, Named], Named], train_length: int | None, detector: FOLD, batch: Named
+    job: Callable[[Together, Named], Named],
+    train_length: int | None,
+    detector: Detector,
+    batch: Named,
 ) -> Named:
     parameters.check(detector.get_params(deep=False), detector._rules)
-    results: dict[Hashable, Any] = {}
-    for tables in _alike(detector, batch, train_length):
-        pasts = [table.between(0, train_length) for table in tables.values()]
-        recipe, settings = detector._recipe(pasts[:1]), detector._settings(pasts[:1])
-        # Longer windows give up weight to the other terms, which would be the whole batch's.
-        if len(tables) > 1 and (settings.window or 0) <= MOST_LOOKAHEAD:
-            abreast = Abreast.fit(recipe, [past.rows for past in pasts], settings)
-            each = zip(tables, abreast.parts, pasts, strict=True)
-            detectors = {name: clone(detector)._adopt(own, [past]) for name, own, past in each}
-            results |= job(Together(tables, detectors, abreast), batch)
-    return results
+    return {
+        name: result
+        for tables in _alike(detector, batch, train_length)
+        for fitted in _fitted(detector, tables, train_length)
+        for name, result in job(fitted, batch).items()
+    }
 
 
-def _alike(detector: FOLD, batch: Named, train_length: int | None) -> list[dict[Hashable, Table]]:
+def _fitted(
+    detector: Detector, tables: dict[Hashable, Table], train_length: int | None
+) -> Iterator[Together]:
+    names, pasts = list(tables), [table.between(0, train_length) for table in tables.values()]
+    recipe, given = detector._recipe(pasts[:1]), detector._settings(pasts[:1])
+    # Longer windows give up weight to the other terms, which would be the whole batch's.
+    if len(names) == 1 or (given.window or 0) > MOST_LOOKAHEAD:
+        return
+    for settings, places in by_window(recipe, [past.rows for past in pasts], given):
+        abreast = Abreast.fit(recipe, [pasts[place].rows for place in places], settings)
+        detectors = {
+            names[place]: clone(detector)._adopt(learnt, [pasts[place]])
+            for place, learnt in zip(places, abreast.parts, strict=True)
+        }
+        yield Together({name: tables[name] for name in detectors}, detectors, abreast)
+
+
+def _alike(
+    detector: Detector, batch: Named, train_length: int | None
+) -> list[dict[Hashable, Table]]:
     """Group those series that have one channel by their times."""
     alike: dict[Hashable, dict[Hashable, Table]] = defaultdict(dict)
     for name, data in batch.items():

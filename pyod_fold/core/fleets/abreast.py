@@ -3,6 +3,7 @@
 Each gets what it gets alone, up to float32 rounding.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -20,12 +21,29 @@ from ..alarms.watch import Watch
 from ..ambient import plain_torch
 from ..data.batch import Batch
 from ..data.rows import Rows
-from ..fit import Learnt, Settings, fit_windows
+from ..fit import SHORTEST_WINDOW, Learnt, Settings, fit_windows, mended_training
 from ..flags import Flagging
 from ..model import Model
 from ..recipes.base import Recipe
+from ..recipes.spectral import SpectralRecipe
 from ..threads import serial_blas
 from .parting import parted
+
+
+@plain_torch()
+@serial_blas()
+def by_window(
+    recipe: Recipe, series: Sequence[Rows], settings: Settings
+) -> list[tuple[Settings, list[int]]]:
+    """Group the places of series by the window that each gets alone, if its readings choose it."""
+    if settings.window or not isinstance(recipe, SpectralRecipe):
+        return [(settings, list(range(len(series))))]
+    training, _ = mended_training([_side_by_side(series)], replace(settings, is_apart=True))
+    groups = defaultdict(list)
+    for place in range(len(series)):
+        window = min(recipe.window(training, slice(place, place + 1)), training.longest_window)
+        groups[window if window >= SHORTEST_WINDOW else None].append(place)
+    return [(replace(settings, window=window), places) for window, places in groups.items()]
 
 
 class Abreast(NamedTuple):

@@ -23,7 +23,7 @@ def parted(model: Model, channel: int) -> Model:
     def own(part: Any, place: int = channel) -> Any:
         """Copy the channel's share of a record whose tensors hold it at `place`."""
         match part:
-            case Tensor():
+            case Tensor() if part.ndim > 2:
                 return part[:, place : place + 1].clone()
             case list():
                 return [own(each, place) for each in part]

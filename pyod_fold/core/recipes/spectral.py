@@ -35,10 +35,10 @@ class SpectralRecipe:
     flags_plain_faults: bool = True
     gathers_leans: bool = True
 
-    def window(self, training: Training) -> int:
-        """Span a few dominant periods."""
+    def window(self, training: Training, channels: slice = slice(None)) -> int:
+        """Span a few dominant periods, of all channels or of some."""
         shortest, longest = self.defaults.shortest_window, self.defaults.longest_window
-        period = dominant_period(training, min(longest, training.longest_window)) or 0
+        period = dominant_period(training, min(longest, training.longest_window), channels) or 0
         return min(max(self.defaults.periods * period, shortest), longest)
 
     def terms(self, training: Training, window: int) -> list[Term]:
@@ -57,4 +57,4 @@ class SpectralRecipe:
 
     def threshold(self, model: Model, training: Training, scores: Floats) -> float:
         """Stay a margin above the training scores."""
-        return margin_threshold(scores, model.channels, self.defaults.least_threshold)
+        return margin_threshold(scores, training.company, self.defaults.least_threshold)

@@ -86,7 +86,8 @@ class Mixture:
             each = (reconstruction + weight * alignment).unflatten(2, (-1, 2)).mean(-1)
             now, then = log_weights[:, :, ::2], log_weights[:, :, 1::2]
             divergence = (now.exp() * (now - then)).sum(-1)
-            return ((each + _SMOOTHNESS * divergence) * usable[..., batch]).mean()
+            losses = (each + _SMOOTHNESS * divergence) * usable[..., batch]
+            return losses.mean(-1)[..., None, None] if training.intake.is_apart else losses.mean()
 
         windows = torch.arange(len(first), device=training.device)
         train([prototypes, view.encoder, rebuilder], loss, windows, _SCHEDULE, training)
@@ -141,11 +142,10 @@ class SpectralAngle:
         )
 
 
-def dominant_period(training: Training, longest: int) -> int | None:
-    """Return the lag of the autocorrelation's highest peak over all measured channels, if clear."""
-    values = (
-        training.block.values[..., :20_000][~training.intake.scaler.constant[..., 0]].cpu().numpy()
-    )
+def dominant_period(training: Training, longest: int, channels: slice) -> int | None:
+    """Return the lag of the autocorrelation's highest peak over some channels, if it is clear."""
+    moves = ~training.intake.scaler.constant[0, channels, 0]
+    values = training.block.values[0, channels, :20_000][moves].cpu().numpy()
     if not len(values):
         return None
     correlation = statistics.autocorrelation(values.clip(-4, 4))[: longest + 2]
