@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.synthetic import FAULTS, contaminated, drifting, plant, waves, with_faults
 from pyod_fold import FOLD
+from pyod_fold.core.alarms.incidents import Incidents
+from pyod_fold.core.alarms.records import Episode, Outcome, Source
+from pyod_fold.core.expectation.evidence import Kind
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -174,3 +177,11 @@ def test_a_plot_shades_alarms_and_keeps_names_as_text(channels):
     assert len(signal.lines[0].get_ydata()) < 4000
     assert signal.lines[0].get_ydata().max() == data.iloc[6000, 1]
     assert len(figure.axes[-1].patches) == 1
+
+
+@pytest.mark.parametrize(("last", "alarms"), [(990, 1), (920, 2)])
+def test_hindsight_raises_no_second_alarm_for_what_leads_up_to_one(last, alarms):
+    incidents, raised = Incidents(window=64, lookahead=64), (True, True, Outcome.ONGOING)
+    incidents.take(Episode(Source.PLAIN, 0, 1000, 1000, 1000, 1000, *raised, Kind.HIGH))
+    incidents.take(Episode(Source.HINDSIGHT, 0, 900, 900, last, 1010, *raised, Kind.PATTERN))
+    assert incidents.alarms == alarms

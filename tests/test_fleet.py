@@ -122,12 +122,14 @@ def test_a_detector_from_a_batch_is_the_one_fitted_alone(kind):
     series, hours = motley(900), pd.date_range("2025", periods=900, freq="h")
     noise = series["noise"]
     series |= {"days": noise + 6 * (hours.hour > 7), "weeks": noise + 9 * (hours.day_of_week > 4)}
-    table = pd.DataFrame({n: x for n, x in series.items() if n not in ("wide", "blank")}, hours)
+    table = pd.DataFrame({n: x for n, x in series.items() if n not in ("wide", "blank")}, hours)[
+        ::-1
+    ]
     detector = kind(contamination=0.02, verbose=False)
     with mock.patch.object(kind, "fit", side_effect=AssertionError):
-        fleet = score_fleet(detector, table, 700, keep_detectors=True, n_jobs=1)
+        fleet = score_fleet(detector, table, keep_detectors=True, n_jobs=1)
     for name in table:
-        kept, alone = fleet.detectors[name], detector.fit(table[[name]][:700])
+        kept, alone = fleet.detectors[name], detector.fit(table[[name]])
         assert outline(kept.__getstate__()) == outline(alone.__getstate__()), name
         assert kept.threshold_ == pytest.approx(alone.threshold_, 1e-4)
         assert_allclose(kept.decision_scores_, alone.decision_scores_, atol=1e-4, err_msg=name)
@@ -147,6 +149,21 @@ def test_rules_apply_to_every_series_and_are_checked_first():
     assert fleet.alarms.series.tolist() == ["north"]
     with pytest.raises(TypeError, match="Unknown rules"):
         score_fleet(FOLD(), sales(), id_colum="store")
+
+
+def test_a_rule_may_be_by_series_and_training_may_be_a_duration():
+    options = {"id_column": "store", "n_jobs": 1}
+    plain = score_fleet(FOLD(), sales(), 300, **options)
+    ruled = score_fleet(FOLD(), sales(), "300D", min_change={"north": 1e3}, **options)
+    assert ruled.thresholds == plain.thresholds
+    assert set(plain.alarms.series) - set(ruled.alarms.series) == {"north"}
+    with pytest.raises(ValueError, match="'nort', which is not among the series"):
+        score_fleet(FOLD(), sales(), min_change={"nort": 1, "south": 1}, **options)
+
+
+def test_a_bad_parameter_is_refused_before_any_series_is_fitted():
+    with pytest.raises(ValueError, match="window_size must be"):
+        score_fleet(FOLD(window_size=3), SERIES)
 
 
 def test_another_detector_takes_a_long_table_and_gives_alarms():

@@ -2,6 +2,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from pyod.models.knn import KNN
@@ -158,3 +159,19 @@ def test_a_series_with_too_little_history_joins_later():
 def test_another_detector_is_refused():
     with pytest.raises(TypeError, match="takes FOLD, CyFA or SpectralCyFA; got a KNN"):
         monitor_fleet(KNN(), HISTORY, id_column="store")
+
+
+def test_rules_by_series_reach_those_that_join_and_outlast_a_restart():
+    values = np.random.default_rng(0).normal(size=(3, 300))
+    history = {"a": values[0], "b": values[1], "late": values[2, :5]}
+    monitor = monitor_fleet(FOLD(), history, n_jobs=1, direction={"a": "low", "late": "low"})
+    monitor = pickle.loads(pickle.dumps(monitor))
+    monitor.update({"late": values[2, 5:]})
+    assert [alarm.series for alarm in monitor.update(dict.fromkeys(history, 20.0))] == ["b"]
+
+
+def test_the_clock_can_be_named():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    monitor = monitor_fleet(FOLD(), table.assign(n=3 * table.index), time_column="n", n_jobs=1)
+    assert monitor.series == ["a", "b"]
+    assert [alarm.start for alarm in monitor.update({"n": 900, "a": 0.0, "b": 20.0})] == [900]

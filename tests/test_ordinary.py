@@ -148,3 +148,21 @@ def test_a_long_history_of_uneven_switching_makes_no_switch_an_alarm(seed):
     values[-1000] += 120
     alarms = FOLD().fit(values[:30_000]).alarms(values[30_000:])
     assert alarms["start"].tolist() == [len(values) - 31_000]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.negative_binomial(0.5, 0.1, 5000),
+        lambda rng: rng.gamma(0.4, 1, 5000),
+        lambda rng: (rng.random(5000) < 0.3) * rng.lognormal(3, 0.6, 5000),
+    ],
+    ids=["bursty counts", "waiting times", "intermittent sales"],
+)
+def test_a_skewed_tail_that_runs_on_from_the_bulk_is_normal(draw):
+    for seed in range(4):
+        values = draw(np.random.default_rng(seed)).astype(float)
+        values[4000] = 5 * values.max()
+        flags = FOLD().fit(values[:2000]).predict(values)
+        assert flags[4000]
+        assert flags.mean() <= 0.001

@@ -78,12 +78,12 @@ def train(
                 loss(kept[batch], epoch).sum().backward()
             optimiser.step()
             optimiser.zero_grad()
-        goes_on = stale < _PATIENCE
+        goes_on = stale < _PATIENCE  # A model that has stopped trains on with the rest, in vain.
         trained = [now.where(goes_on, then) for now, then in zip(parameters, trained, strict=True)]
         if epoch >= schedule.warm_up:
             current = loss(held_out, epoch)
             gains = goes_on & (current < _WORTHWHILE * best)
-            best, stale = current.where(gains, best), (stale + 1) * ~gains
+            best, stale = current.where(gains, best), torch.where(gains, 0, stale + 1)
             if (stale >= _PATIENCE).all():
                 break
     for tensor, values in zip(parameters, trained, strict=True):

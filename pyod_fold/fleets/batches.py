@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from .. import parameters
 from ..base import Detector
 from ..core.fit import FEWEST_ROWS, MOST_LOOKAHEAD
 from ..core.fleets.abreast import Abreast, by_window
@@ -18,58 +17,68 @@ from ..fold import FOLD
 from ..monitoring.report import Report
 from ..monitoring.rules import read_rules
 from ..reading import Table
+from .series import Series
 from .spreading import spread
 
 _LONGEST = 8192  # Rows. Calls cost a longer series little, and it may get a nonlinear backbone.
 _READINGS, _MOST = 1 << 17, 64  # In one batch, which then stays in the cache.
 _FREE = {"time_column", "window_size", "adaptation", "contamination", "random_state", "verbose"}
 
-type Named = Mapping[Hashable, Any]
+type Results = dict[Hashable, Any]
+
+
+class Entry(NamedTuple):
+    """A series that has been read, with a detector of its own."""
+
+    name: Hashable
+    series: Series
+    table: Table
+    training: Table
+    detector: Detector
 
 
 class Together(NamedTuple):
     """Series that were fitted in one batch."""
 
-    tables: dict[Hashable, Table]
-    detectors: dict[Hashable, Detector]
+    entries: list[Entry]
     abreast: Abreast
 
-    def reports(self, rules: Mapping[str, Any]) -> Iterator[tuple[Hashable, Report]]:
+    def reports(self) -> Iterator[tuple[Entry, Report]]:
         """Score each series whole."""
-        runs = self.abreast.run([table.rows for table in self.tables.values()])
-        for (name, table), run in zip(self.tables.items(), runs, strict=True):
-            detector, spacing = self.detectors[name], run.model.intake.spacing
+        runs = self.abreast.run([entry.table.rows for entry in self.entries])
+        for entry, run in zip(self.entries, runs, strict=True):
+            table, spacing = entry.table, run.model.intake.spacing
             spacing.check(table.rows)
-            tracker = run.tracker(
-                detector.threshold_, read_rules(rules, table.layout.names, spacing)
-            )
-            yield name, Report.with_alarms(table, detector._fitted(), tracker)
+            rules = read_rules(entry.series.rules, table.layout.names, spacing)
+            tracker = run.tracker(entry.detector.threshold_, rules)
+            yield entry, Report.with_alarms(table, entry.detector._fitted(), tracker)
 
 
-def spread_in_batches(
-    batch_job: Callable[[Together, Named], Named],
-    lone_job: Callable[[Any, Any], Any],
-    detector: Any,
-    series: Named,
-    train_length: int | None,
-    n_jobs: int | None,
-    verbose: bool,
-    keep: Callable[[Any], Any] = lambda result: result,
-) -> tuple[dict[Hashable, Any], dict[Hashable, str]]:
-    """Do as `spread` does, but give `batch_job` the series that can be fitted together."""
+class Job(NamedTuple):
+    """One piece of work, for a batch that has been fitted and for a series that has not."""
 
-    def keep_each(results: Named) -> Named:
-        return {name: keep(own) for name, own in results.items()}
+    together: Callable[[Together], Results]
+    alone: Callable[[Any, Series], Any]
+    keep: Callable[[Any], Any] = lambda result: result
+    """Each series' result passes through it in this process, as soon as it comes."""
 
-    groups: Named = dict(enumerate(_batches(series) if _can_batch(detector) else ()))
-    job = partial(_fit_batch, batch_job, train_length)
-    # The series of a batch that fails are tried again alone, which shows whose fault it was.
-    done, _ = spread(job, detector, groups, n_jobs, verbose, "Batches", keep_each)
-    results = {name: own for batch in done.values() for name, own in batch.items()}
-    rest = {name: data for name, data in series.items() if name not in results}
-    alone, errors = spread(lone_job, detector, rest, n_jobs, verbose, keep=keep)
-    results |= alone
-    return {name: results[name] for name in series if name in results}, errors
+    def run(
+        self, detector: Any, series: Mapping[Hashable, Series], n_jobs: int | None, verbose: bool
+    ) -> tuple[Results, dict[Hashable, str]]:
+        """Return each series' result, and why it failed for others."""
+
+        def keep_each(results: Results) -> Results:
+            return {name: self.keep(own) for name, own in results.items()}
+
+        batches: Results = dict(enumerate(_of_one_length(series) if _can_batch(detector) else ()))
+        work = partial(_do_batch, self.together)
+        # The series of a batch that fails are tried again alone, which shows whose fault it was.
+        done, _ = spread(work, detector, batches, n_jobs, verbose, "Batches", keep_each)
+        results = {name: own for batch in done.values() for name, own in batch.items()}
+        rest = {name: own for name, own in series.items() if name not in results}
+        alone, errors = spread(self.alone, detector, rest, n_jobs, verbose, keep=self.keep)
+        results |= alone
+        return {name: results[name] for name in series if name in results}, errors
 
 
 def _can_batch(detector: Any) -> bool:
@@ -84,10 +93,10 @@ def _can_batch(detector: Any) -> bool:
     )
 
 
-def _batches(series: Named) -> Iterator[Named]:
-    """Yield groups of short series of one length, the same whatever the number of workers."""
+def _of_one_length(series: Mapping[Hashable, Series]) -> Iterator[dict[Hashable, Series]]:
+    """Yield batches of short series, the same whatever the number of workers."""
     by_length = defaultdict(list)
-    for name, data in series.items():
+    for name, (data, *_) in series.items():
         with suppress(TypeError):  # A lone number in an array has no length.
             if isinstance(data, Sized) and FEWEST_ROWS <= len(data) <= _LONGEST:
                 by_length[len(data)].append(name)
@@ -97,49 +106,37 @@ def _batches(series: Named) -> Iterator[Named]:
                 yield {name: series[name] for name in some}
 
 
-def _fit_batch(
-    job: Callable[[Together, Named], Named],
-    train_length: int | None,
-    detector: Detector,
-    batch: Named,
-) -> Named:
-    parameters.check(detector.get_params(deep=False), detector._rules)
-    return {
-        name: result
-        for tables in _alike(detector, batch, train_length)
-        for fitted in _fitted(detector, tables, train_length)
-        for name, result in job(fitted, batch).items()
-    }
+def _do_batch(
+    work: Callable[[Together], Results], detector: Detector, batch: Mapping[Hashable, Series]
+) -> Results:
+    groups = (fitted for alike in _with_one_clock(detector, batch) for fitted in _fit(alike))
+    return {name: result for fitted in groups for name, result in work(fitted).items()}
 
 
-def _fitted(
-    detector: Detector, tables: dict[Hashable, Table], train_length: int | None
-) -> Iterator[Together]:
-    names, pasts = list(tables), [table.between(0, train_length) for table in tables.values()]
-    recipe, given = detector._recipe(pasts[:1]), detector._settings(pasts[:1])
-    # Longer windows give up weight to the other terms, which would be the whole batch's.
-    if len(names) == 1 or (given.window or 0) > MOST_LOOKAHEAD:
-        return
-    for settings, places in by_window(recipe, [past.rows for past in pasts], given):
-        abreast = Abreast.fit(recipe, [pasts[place].rows for place in places], settings)
-        detectors = {
-            names[place]: clone(detector)._adopt(learnt, [pasts[place]])
-            for place, learnt in zip(places, abreast.parts, strict=True)
-        }
-        yield Together({name: tables[name] for name in detectors}, detectors, abreast)
-
-
-def _alike(
-    detector: Detector, batch: Named, train_length: int | None
-) -> list[dict[Hashable, Table]]:
-    """Group those series that have one channel by their times."""
-    alike: dict[Hashable, dict[Hashable, Table]] = defaultdict(dict)
-    for name, data in batch.items():
+def _with_one_clock(detector: Detector, batch: Mapping[Hashable, Series]) -> list[list[Entry]]:
+    """Read the series, and group those of one channel that share their times."""
+    groups = defaultdict(list)
+    for name, series in batch.items():
         with suppress(ValueError):  # Fitted alone, it will say what is wrong.
-            table, *more = detector._read_training(data)
+            table, *more = detector._read_training(series.data)
             rows = table.rows
             if not more and rows.width == 1 and len(rows) <= _LONGEST:
-                detector._read_training(table.between(0, train_length))
+                (training,) = detector._read_training(series.training(table))
                 times = len(rows) if rows.times is None else rows.times.tobytes()
-                alike[rows.clock, times][name] = table
-    return list(alike.values())
+                groups[rows.clock, times].append(
+                    Entry(name, series, table, training, clone(detector))
+                )
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _fit(alike: list[Entry]) -> Iterator[Together]:
+    detector, tables = alike[0].detector, [alike[0].training]
+    recipe, given = detector._recipe(tables), detector._settings(tables)
+    if (given.window or 0) > MOST_LOOKAHEAD:
+        return  # Such windows give up weight to the other terms, which would be the whole batch's.
+    for settings, places in by_window(recipe, [entry.training.rows for entry in alike], given):
+        entries = [alike[place] for place in places]
+        abreast = Abreast.fit(recipe, [entry.training.rows for entry in entries], settings)
+        for entry, learnt in zip(entries, abreast.parts, strict=True):
+            entry.detector._adopt(learnt, [entry.training])
+        yield Together(entries, abreast)

@@ -21,6 +21,7 @@ from ..saving import pack, unpack
 from .alarm import FleetAlarm, fleet_table
 from .cohorts import Cohorts
 from .members import Member
+from .series import Rules, Series
 from .spreading import described, warn_of
 
 _REBUILT = "_lock", "_members", "_cohorts"
@@ -46,7 +47,7 @@ class FleetMonitor:
         id_column: Any,
         join_after: int,
         learn: bool,
-        rules: Mapping[str, Any],
+        rules: Mapping[Hashable, Rules],
     ) -> None:
         self._lock = threading.RLock()
         self._detector, self.errors = detector, errors
@@ -174,7 +175,8 @@ class FleetMonitor:
         if len(so_far) < self._join_after:
             return []
         history = Table.of(self._joining.pop(name), layout)
-        monitor, _ = started_on(clone(self._detector), history, self._learn, self._given_rules)
+        rules = self._given_rules.get(name, self._given_rules[None])
+        monitor, _ = started_on(self._learn, clone(self._detector), Series(history, rules))
         assert monitor
         news = monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
         self._members[name] = self._cohorts.enlist(monitor)
@@ -232,14 +234,12 @@ class FleetMonitor:
         self._cohorts.gather()
 
 
-def started_on(
-    detector: Detector, history: Any, learn: bool, rules: Mapping[str, Any]
-) -> tuple[Monitor | None, int]:
+def started_on(learn: bool, detector: Detector, history: Series) -> tuple[Monitor | None, int]:
     """Return a monitor for one series unless its rows are too few, and their number."""
-    tables = detector._read_training(history)
+    tables = detector._read_training(history.data)
     if (rows := sum(len(table.rows) for table in tables)) < FEWEST_ROWS:
         return None, rows
-    return detector.fit(tables).monitor(tables[-1], learn, **rules), rows
+    return detector.fit(tables).monitor(tables[-1], learn, **history.rules), rows
 
 
 def _usable(rows: Rows) -> Rows:

@@ -1,24 +1,24 @@
 """Fit and score each series of a fleet."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from ..base import Detector
 from ..core.data.rows import Floats
 from ..core.data.runs import runs
 from ..monitoring.alarm import Alarm
 from ..monitoring.rules import check_rules
-from ..parameters import check, one_of, whole
+from ..parameters import check
 from ..reading import Table, is_many, read_training
 from ..reading.fleets import split
 from .alarm import FleetAlarm, fleet_table
-from .batches import Named, Together, spread_in_batches
+from .batches import Job, Results, Together
+from .series import TRAIN_LENGTH, Series, by_series, checked
 from .spreading import warn_of
 
 
@@ -56,7 +56,7 @@ class _Scored(NamedTuple):
 def score_fleet(
     detector: Any,
     series: Any,
-    train_length: int | None = None,
+    train_length: int | str | None = None,
     *,
     id_column: Any = None,
     time_column: Any = None,
@@ -75,7 +75,7 @@ def score_fleet(
     series : dict, list, table or groupby
         Anything that the detector takes, by name or position. In a table without `id_column`,
         each column but the clock is a series.
-    train_length : int, optional
+    train_length : int or duration, optional
         Fit on this many first rows. By default, fit on the whole series.
     id_column : column name or list of names, optional
         For a long table: the column that says which series each row belongs to.
@@ -86,7 +86,7 @@ def score_fleet(
     n_jobs : int, optional
         By default, what `joblib.parallel_config` says, or else every core.
     **rules
-        Those of our detectors' `alarms`.
+        Those of our detectors' `alarms`. A dict may be by series, in place of by channel.
 
     Examples
     --------
@@ -97,21 +97,20 @@ def score_fleet(
     >>> fleet.alarms[["series", "start", "kind"]].values.tolist()
     [['south', 700, 'high']]
     """
-    check({"train_length": train_length}, {"train_length": one_of(None) | whole(1)})
+    check({"train_length": train_length}, {"train_length": TRAIN_LENGTH})
     check_rules(rules)
-    if rules and not isinstance(detector, Detector):
+    if isinstance(detector, Detector):
+        detector = checked(detector, time_column)
+    elif rules:
         raise TypeError(f"The rules {list(rules)} need FOLD, CyFA or SpectralCyFA. Leave them out.")
     clock = getattr(detector, "time_column", None) if time_column is None else time_column
     series = split(series, id_column, clock)
-    if isinstance(detector, Detector):
-        detector = clone(detector).set_params(time_column=clock)
-    together = partial(_score_together, keeps=keep_detectors, rules=rules)
-    alone = partial(
-        _score, clock=clock, train_length=train_length, keeps=keep_detectors, rules=rules
-    )
-    scored, errors = spread_in_batches(
-        together, alone, detector, series, train_length, n_jobs, verbose
-    )
+    own_rules = by_series(rules, series)
+    given = {
+        n: Series(d, own_rules.get(n, own_rules[None]), train_length) for n, d in series.items()
+    }
+    job = Job(partial(_score_together, keep_detectors), partial(_score, keep_detectors, clock))
+    scored, errors = job.run(detector, given, n_jobs, verbose)
     warn_of(errors)
 
     found = [(name, alarm) for name, own in scored.items() for alarm in own.alarms]
@@ -125,32 +124,26 @@ def score_fleet(
     )
 
 
-def _score_together(fitted: Together, given: Named, keeps: bool, rules: Mapping[str, Any]) -> Named:
+def _score_together(keeps: bool, fitted: Together) -> Results:
     return {
-        name: _Scored(
-            _timed(given[name], [report.table], [report.scores]),
+        entry.name: _Scored(
+            _timed(entry.series.data, [entry.table], [report.scores]),
             report.threshold,
             report.raised(),
-            fitted.detectors[name] if keeps else None,
+            entry.detector if keeps else None,
         )
-        for name, report in fitted.reports(rules)
+        for entry, report in fitted.reports()
     }
 
 
-def _score(
-    detector: Any,
-    data: Any,
-    clock: Any,
-    train_length: int | None,
-    keeps: bool,
-    rules: Mapping[str, Any],
-) -> _Scored:
+def _score(keeps: bool, clock: Any, detector: Any, series: Series) -> _Scored:
+    data, rules, train_length = series
     # The whole series settles how its dates are spelt, where its first rows may not.
     if is_ours := isinstance(detector, Detector):
         tables = detector._read_training(data)
     else:
         tables = read_training(data, clock)
-    training = [table.between(0, train_length) for table in tables] if train_length else tables
+    training = [series.training(table) for table in tables]
     if is_ours:
         reports = detector.fit(training).reports(tables, **rules)
         scores = [report.scores for report in reports]

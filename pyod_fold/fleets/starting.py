@@ -1,12 +1,10 @@
 """Fit a detector on each series' history, and start to watch them all."""
 
-from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ..base import Detector
 from ..core.fit import FEWEST_ROWS
@@ -14,10 +12,11 @@ from ..monitoring.monitor import Monitor
 from ..monitoring.rules import check_rules
 from ..parameters import check, one_of, whole
 from ..reading.fleets import grouped_by, split
-from .batches import Named, Together, spread_in_batches
+from .batches import Job, Results, Together
 from .cohorts import Cohorts
 from .members import Member
 from .monitoring import FleetMonitor, started_on
+from .series import Series, by_series, checked
 from .spreading import warn_of
 
 _JOINING_ROWS = 256
@@ -29,6 +28,7 @@ def monitor_fleet(
     history: Any,
     *,
     id_column: Any = None,
+    time_column: Any = None,
     learn: bool = True,
     join_after: int | None = None,
     n_jobs: int | None = None,
@@ -40,8 +40,10 @@ def monitor_fleet(
     Parameters
     ----------
     history : dict, list, table or groupby
-        The rows so far, as `score_fleet` takes them, and likewise `id_column` and `n_jobs`.
-    learn, **rules
+        The rows so far, as `score_fleet` takes them.
+    id_column, time_column, n_jobs, **rules
+        As in `score_fleet`.
+    learn : bool
         As in a detector's `monitor`.
     join_after : int, optional
         The rows after which a new series is fitted and watched. By default 256, or the length
@@ -60,9 +62,10 @@ def monitor_fleet(
         raise TypeError(f"monitor_fleet takes FOLD, CyFA or SpectralCyFA; got a {kind}.")
     check({"join_after": join_after}, {"join_after": one_of(None) | whole(FEWEST_ROWS)})
     check_rules(rules)
+    detector = checked(detector, time_column)
     series = split(history, id_column, detector.time_column)
-    together = partial(_start_all, learn=learn, rules=rules)
-    alone = partial(started_on, learn=learn, rules=rules)
+    own_rules = by_series(rules, series)
+    given = {n: Series(data, own_rules.get(n, own_rules[None])) for n, data in series.items()}
     cohorts, fitted = Cohorts(), count()
 
     def enlisted(started: tuple[Monitor | None, int]) -> tuple[Member | None, int]:
@@ -72,9 +75,8 @@ def monitor_fleet(
         monitor._tracker.stagger_learning(next(fitted) // _LEARNING_TOGETHER)
         return cohorts.enlist(monitor), rows
 
-    started, errors = spread_in_batches(
-        together, alone, detector, series, None, n_jobs, verbose, enlisted
-    )
+    job = Job(partial(_start_together, learn), partial(started_on, learn), enlisted)
+    started, errors = job.run(detector, given, n_jobs, verbose)
     warn_of(errors)
     members = {name: member for name, (member, _) in started.items() if member}
     if not members:
@@ -82,22 +84,22 @@ def monitor_fleet(
         raise ValueError(f"No series of the history could be fitted. {reason}")
     usual = int(np.median([started[name][1] for name in members]))
     fleet = FleetMonitor(
-        clone(detector).set_params(verbose=False),
+        detector.set_params(verbose=False),
         members,
         cohorts,
         errors,
         grouped_by(history) or id_column,
         join_after or min(usual, _JOINING_ROWS),
         learn,
-        rules,
+        own_rules,
     )
     # Faults that go on from the history are news, and too short a history is a start.
     fleet._take({name: [] if name in members else series[name] for name in started})
     return fleet
 
 
-def _start_all(fitted: Together, given: Named, learn: bool, rules: Mapping[str, Any]) -> Named:
+def _start_together(learn: bool, fitted: Together) -> Results:
     return {
-        name: (fitted.detectors[name].monitor(table, learn, **rules), len(table.rows))
-        for name, table in fitted.tables.items()
+        name: (detector.monitor(table, learn, **series.rules), len(table.rows))
+        for name, series, table, _, detector in fitted.entries
     }

@@ -209,4 +209,4 @@ class Incidents:
             or episode.start <= incident.latest + _TOGETHER + self.window // COVERING
         )
         is_related = is_same or source != Source.PLAIN or delay <= self.window // 4
-        return follows and is_related and delay >= -self.window
+        return follows and is_related and episode.last >= incident.earliest - self.window

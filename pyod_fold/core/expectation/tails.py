@@ -18,7 +18,7 @@ _FEWEST_IN_TAIL = 8
 _GAUSSIAN_EXCESS = 0.42  # The mean excess over the 95th percentile, in standard deviations.
 _PRIOR = 8  # How many readings that shape counts for.
 # Of the limit so far. Readings within these join those that set the next one. A heavy tail shows
-# in lone readings and a fault in neighbouring ones, so those must come nearer.
+# in lone readings and a fault in neighbouring ones, so those must come nearer, or often.
 _REACHES = np.array([0.7, 0.5])[:, None, None]
 _LEAST_MARGIN = 1.25
 
@@ -45,6 +45,9 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
             limits[growing, number] = _extrapolated(members, count, scale[growing], rarity)
         limits = np.maximum(limits, np.maximum(reaches[0], _LEAST_MARGIN * start))
         reaches = np.maximum(reaches, _REACHES * limits)
+        for number, side in enumerate((-own, own)):
+            within = np.where(side <= reaches[0, growing, number, None], side, np.nan)
+            np.maximum.at(reaches[1, :, number], growing, robust.often_reached(within))
         goes_on = (count != joined[growing]) & (count < present[growing])
         joined[growing], growing = count, growing[goes_on]
     return limits

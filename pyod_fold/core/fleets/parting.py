@@ -21,7 +21,7 @@ def parted(model: Model, channel: int) -> Model:
     """Return the intake and the terms that a channel gets if it is fitted alone."""
 
     def own(part: Any, place: int = channel) -> Any:
-        """Copy the channel's share of a record whose tensors hold it at `place`."""
+        """Copy what a record's (1, channels, ...) tensors hold at `place`, and share the rest."""
         match part:
             case Tensor() if part.ndim > 2:
                 return part[:, place : place + 1].clone()

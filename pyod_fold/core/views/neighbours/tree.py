@@ -68,7 +68,8 @@ def _plant(keys: Singles, order: Ints, leaves: Singles, places: Ints, boxes: Sin
     for leaf in range(-(-len(order) // _LEAF)):
         first, stop = 0, len(order)
         while stop - first > _LEAF:
-            middle = first + -((first - stop) // _LEAF) // 2 * _LEAF
+            spanned = (stop - first - 1) // _LEAF + 1
+            middle = first + spanned // 2 * _LEAF
             if first == leaf * _LEAF:  # No earlier leaf has come this way.
                 widest = _bound(keys, order[first:stop], boxes[:, :, leaf])
                 _partition(keys[:, widest], order[first:stop], middle - first)
@@ -108,7 +109,10 @@ def _partition(values: Singles, order: Ints, middle: int) -> None:
             if left <= right:
                 order[left], order[right] = order[right], order[left]
                 left, right = left + 1, right - 1
-        first, last = left if right < middle else first, right if middle < left else last
+        if right < middle:
+            first = left
+        if middle < left:
+            last = right
 
 
 @vectorised
