@@ -188,7 +188,9 @@ def test_a_killed_local_worker_loses_nothing(tmp_path):
 def test_a_series_that_kills_every_worker_is_singled_out(monkeypatch):
     def fragile(tasks, n_jobs):
         for task in tasks:  # It takes the task before it down too.
-            if any(other.args[-1] is SERIES["pump 5"] for other in tasks[tasks.index(task) :][:2]):
+            if any(
+                other.args[-1].data is SERIES["pump 5"] for other in tasks[tasks.index(task) :][:2]
+            ):
                 raise BrokenExecutor
             yield task()
 

@@ -160,8 +160,9 @@ def test_faults_are_suspect_and_routine_is_not():
 
 
 def test_the_dominant_period():
-    assert dominant_period(training_on(waves(2000)), 384) == 50
-    assert dominant_period(training_on(np.random.default_rng(0).random((2000, 1))), 384) is None
+    assert dominant_period(training_on(waves(2000)), 384, slice(None)) == 50
+    noise = np.random.default_rng(0).random((2000, 1))
+    assert dominant_period(training_on(noise), 384, slice(None)) is None
 
 
 def test_the_tail_fit_extrapolates_and_survives_ties():

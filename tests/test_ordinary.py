@@ -166,3 +166,11 @@ def test_a_skewed_tail_that_runs_on_from_the_bulk_is_normal(draw):
         flags = FOLD().fit(values[:2000]).predict(values)
         assert flags[4000]
         assert flags.mean() <= 0.001
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_four_growing_decembers_make_the_next_ones_normal(seed):
+    months = pd.date_range("2021-02", periods=72, freq="MS")
+    usual = 1.01 ** np.arange(72) * np.where(months.month == 12, 130, 100)
+    sales = pd.Series(usual * np.random.default_rng(seed).lognormal(0, 0.04, 72), months)
+    assert not FOLD().fit(sales[:48]).predict(sales).any()

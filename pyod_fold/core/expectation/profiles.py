@@ -99,7 +99,8 @@ def _sum_blocks(
 def gain(before: Floats, after: Floats, period: float) -> Floats:
     """Return the fall in mean squared error, over the variance of the ordinary errors left.
 
-    It is a lower bound, from how much the fall varies between stretches of whole periods.
+    It is a lower bound, from how much the fall varies between stretches of whole periods. Each
+    one's counts as a share of its errors, since a pattern may grow.
     """
     after = np.where(np.isnan(after), before, after)
     before, after = (errors - robust.median(errors)[:, None] for errors in (before, after))
@@ -108,14 +109,17 @@ def gain(before: Floats, after: Floats, period: float) -> Floats:
     losses = np.minimum(after**2, widest)
     # Rows that both miss by far are faults, and their noise would drown the comparison.
     judged = np.minimum(before**2, losses) < (5 * noise[:, None]) ** 2
-    falls = np.where(judged, np.minimum(before**2, widest) - losses, np.nan)
-    left = np.maximum(noise**2, robust.mean(np.where(judged, losses, np.nan)))
-    parts = int(np.clip(falls.shape[1] / period, FEWEST_CYCLES, 8))
-    by_part = robust.mean(robust.blocks(falls, -(-falls.shape[1] // parts)))
+    both = np.where(judged, np.stack([np.minimum(before**2, widest), losses]), np.nan)
+    left = np.maximum(noise**2, robust.mean(both[1]))
+    parts = int(np.clip(before.shape[1] / period, FEWEST_CYCLES, 8))
+    without, within = robust.mean(robust.blocks(both, -(-before.shape[1] // parts)))
+    sizes = np.maximum(without, within) + robust.TINY
+    if before.shape[1] < FEWEST_CYCLES * period:  # Parts of one period differ for other reasons.
+        sizes[:] = sizes.mean(1, keepdims=True)
+    shares = (without - within) / sizes
+    least = shares.mean(1) - (2 + 5 / parts) * shares.std(1, ddof=1) / parts**0.5
     is_closer = robust.mean(np.abs(after) - np.abs(before)) < 0
-    return (
-        is_closer * (by_part.mean(1) - (2 + 5 / parts) * by_part.std(1, ddof=1) / parts**0.5) / left
-    )
+    return is_closer * least * sizes.mean(1) / left
 
 
 def _denoised(means: Floats, variance: Floats) -> Floats:
