@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import numpy as np
@@ -123,17 +124,7 @@ def test_same_seed_same_scores_and_global_state_untouched(host, model, normal, f
     assert_array_equal(data, normal)
 
 
-@pytest.mark.parametrize(
-    "mode",
-    [
-        lambda: torch.autocast("cpu"),
-        torch.inference_mode,
-        torch.no_grad,
-        lambda: torch.device("meta"),
-    ],
-    ids=["autocast", "inference", "no grad", "default device"],
-)
-def test_the_callers_torch_modes_change_nothing(kind, normal, faulty, mode):
+def test_the_callers_torch_modes_change_nothing(kind, normal, faulty):
     def results():
         detector = pickle.loads(pickle.dumps(kind().fit(normal[:300]).partial_fit(normal[300:400])))
         data, stream, monitor = faulty[1000:1400], detector.stream(), detector.monitor()
@@ -141,10 +132,13 @@ def test_the_callers_torch_modes_change_nothing(kind, normal, faulty, mode):
         tables = detector.explain(data), detector.expected(data).low, monitor.alarms.peak
         return *tables, detector.alarms(data).peak, stream.update(data), stream.flush()
 
-    with mode():
-        inside = results()
-    for found, wanted in zip(inside, results(), strict=True):
-        assert_array_equal(found, wanted)
+    outside = results()
+    modes = partial(torch.autocast, "cpu"), partial(torch.device, "meta")
+    for mode in (*modes, torch.inference_mode, torch.no_grad):
+        with mode():
+            inside = results()
+        for found, wanted in zip(inside, outside, strict=True):
+            assert_array_equal(found, wanted, err_msg=str(mode))
 
 
 def test_units_do_not_matter(host, model, normal, faulty):

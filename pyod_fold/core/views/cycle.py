@@ -84,15 +84,18 @@ class Autoencoder:
     def encode(self, inputs: Tensor) -> Tensor:
         """Map (..., steps, parts) to codes."""
         first, second, projection = self.encoder
-        hidden = _activated(second(_taps(_activated(first(_taps(inputs, 1))), 2)))
+        steps = inputs.flatten(0, -3).permute(1, 2, 0).contiguous()
+        hidden = _activated(_convolved(_activated(_convolved(steps, first, 1)), second, 2))
         # LayerNorm forgets size, so the projection sees the input too.
-        return projection(torch.cat([hidden.flatten(-2), inputs.flatten(-2)], -1))
+        both = torch.cat([hidden.flatten(0, 1), steps.flatten(0, 1)])
+        return projection(both.T).unflatten(0, inputs.shape[:-2])
 
     def decode(self, codes: Tensor) -> Tensor:
         """Map codes back to (..., steps, parts)."""
         projection, second, first = self.decoder
-        hidden = projection(codes).unflatten(-1, (-1, len(second.bias)))
-        return first(_taps(functional.silu(second(_taps(hidden, 2))), 1))
+        hidden = torch.addmm(projection.bias[:, None], projection.weight, codes.flatten(0, -2).T)
+        hidden = functional.silu(_convolved(hidden.unflatten(0, (-1, len(second.bias))), second, 2))
+        return _convolved(hidden, first, 1).permute(2, 0, 1).unflatten(0, codes.shape[:-1])
 
 
 @dataclass(frozen=True)
@@ -184,11 +187,14 @@ def _parts(windows: Windows, relation: Relation | None, steps: int) -> Tensor:
     return torch.stack(parts, -1)
 
 
-def _taps(values: Tensor, dilation: int) -> Tensor:
-    """Set each step beside its two neighbours, so that a `Layer` is a convolution of kernel 3."""
-    padded = functional.pad(values, (0, 0, dilation, dilation))
-    return torch.cat([padded[..., : -2 * dilation, :], values, padded[..., 2 * dilation :, :]], -1)
+def _convolved(values: Tensor, layer: Layer, dilation: int) -> Tensor:
+    """Map (steps, features, windows) by a kernel of 3. Torch is slow on a short last axis."""
+    padded = functional.pad(values, (0, 0, 0, 0, dilation, dilation))
+    taps = torch.cat([padded[: -2 * dilation], values, padded[2 * dilation :]], 1)
+    return torch.baddbmm(layer.bias[:, None], layer.weight.expand(len(taps), -1, -1), taps)
 
 
 def _activated(values: Tensor) -> Tensor:
-    return functional.silu(functional.layer_norm(values, values.shape[-1:]))
+    """Apply LayerNorm over the features, and SiLU."""
+    centred = values - values.mean(1, keepdim=True)
+    return functional.silu(centred * (centred.square().mean(1, keepdim=True) + 1e-5).rsqrt())
