@@ -174,3 +174,24 @@ def test_four_growing_decembers_make_the_next_ones_normal(seed):
     usual = 1.01 ** np.arange(72) * np.where(months.month == 12, 130, 100)
     sales = pd.Series(usual * np.random.default_rng(seed).lognormal(0, 0.04, 72), months)
     assert not FOLD().fit(sales[:48]).predict(sales).any()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_meter_may_start_again_each_midnight_but_not_at_noon(seed):
+    times = pd.date_range("2021-01-04", periods=1800, freq="15min")
+    usual = 50 * np.exp(0.6 * np.cos(2 * np.pi * (times.hour - 14) / 24))
+    used = pd.Series(np.random.default_rng(seed).normal(usual, usual / 6), times)
+    today = used.groupby(times.date).cumsum()
+    detector = FOLD().fit(today[:800])
+    assert not detector.predict(today).any()
+    today["2021-01-20 12:00":"2021-01-20 23:45"] -= today["2021-01-20 11:45"]
+    assert detector.alarms(today).raised_at[0] == pd.Timestamp("2021-01-20 12:00")
+
+
+def test_a_weekly_pattern_that_grew_in_training_may_shrink_with_the_year():
+    days = pd.date_range("2021-01-04", periods=515)
+    usual = np.where(days.day_of_week > 4, 420, 1000) * (
+        1 - np.cos((days.day_of_year - 17) / 58) / 4
+    )
+    sales = pd.Series(usual * np.random.default_rng(0).lognormal(0, 0.05, len(days)), days)
+    assert not FOLD().fit(sales[:150]).predict(sales).any()

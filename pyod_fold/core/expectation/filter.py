@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.rows import Floats, Ints
 from ..kernels import compiled, in_place
-from . import excuses, faint, habit, memory, tilt
+from . import excuses, faint, habit, memory, swing, tilt
 from .excuses import TRUST
 from .memory import Record
 from .outlook import foresee
@@ -78,6 +78,9 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         if state.masked or restarts:
             state.jump = error * (not (is_routine or is_changing or excuses.undoes(state, error)))
             jump = state.jump * (restarts or model.wanders)
+        if band.doubt and not restarts:
+            growth = swing.follow(state, band.doubt, error, band.width)
+            distance -= growth * (band.base - model.level)
         memory.trust(state, distance - band.gain * state.offset, restarts)
         lean = deviations if model.wanders else away / band.level_width
         if not state.settling and band.variance < 2:

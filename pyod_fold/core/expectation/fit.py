@@ -76,6 +76,7 @@ def fit_expectation(
         outside = Outside.fit(sample, own, forecasts)
     joint = Joint.fit(sample, own) if company > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
+    forecasters["swings"][:, 0] = own.forecasters["wanders"]
     optimism = cycles.cycles["optimism"]
     forecasters[cycles.channels, 0] = widened(forecasters[cycles.channels, 0], optimism)
     # Slow errors differ from cycle to cycle, so faint limits rest on few, and are widened twice.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.rows import Floats
 from ..kernels import compiled
-from . import faint, habit, memory, tilt
+from . import faint, habit, memory, swing, tilt
 from .excuses import MODEST
 from .memory import Record
 from .records import HORIZONS, Given
@@ -36,6 +36,8 @@ class Outlook(NamedTuple):
     over: float
     leeway: float
     """By how much habit has widened the band."""
+    doubt: float
+    """The part of the width that is owed to the season's size."""
 
 
 @compiled
@@ -45,7 +47,7 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     The reading itself is used only to begin a wandering series from.
     """
     drive, blur, leeway = given[Given.DRIVE], given[Given.BLUR], habit.leeway(state)
-    base = model.level + (given[Given.PROFILE] if state.has_profile else 0.0)
+    base = model.level + (given[Given.PROFILE] * (1 + state.swing) if state.has_profile else 0.0)
     gain = tilt.gain(state, base - model.level)
     centre, variance = base + gain * state.offset, memory.variance(model, state)
     level_scale = memory.scale_at(model, centre, blur)
@@ -62,14 +64,15 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     if model.wanders and not state.age and abs(given[Given.READING] - centre) < model.first_band:
         value = given[Given.READING]
 
-    scale = memory.scale_at(model, value, blur) * leeway
+    doubt = swing.doubt(model, state, base)
+    scale = memory.scale_at(model, value, (blur**2 + doubt**2) ** 0.5 if doubt else blur) * leeway
     width = np.inf if np.isnan(drive) or not (state.age or model.wanders) else scale * variance**0.5
     if model.wanders and state.masked:  # What it last trusted may have been noise.
         width *= faint.unrest(state)
     below = _reach(model, 0, width, scale, value - base)
     above = _reach(model, 1, width, scale, value - base)
     widths = variance, width, level_scale * leeway
-    return Outlook(base, centre, gain, value, *widths, below, above, under, over, leeway)
+    return Outlook(base, centre, gain, value, *widths, below, above, under, over, leeway, doubt)
 
 
 @compiled

@@ -22,6 +22,7 @@ FORECASTER = np.dtype(
         ("level", "f8"),
         ("wanders", "?"),  # Whether it has no level to return to.
         ("is_tied", "?"),  # Whether other channels give it one all the same.
+        ("swings", "?"),  # Whether the size of its profile wanders too.
         ("drift", "f8"),  # Per row.
         ("intercept", "f8"),
         ("weights", "f8", MEMORY),
@@ -64,6 +65,7 @@ FILTER_STATE = np.dtype(
         ("home", "f8"),  # A slow moving average that outlasts restarts.
         ("offset", "f8"),  # From the trained level.
         ("anchor", "f8"),  # The part of the offset that came in steps.
+        ("swing", "f8"),  # By what share the profile has grown since training.
         ("tilt", "f8"),  # By what share the offset grows with each unit of the profile,
         ("moments", "f8", 4),  # the moving averages that give it,
         ("spell_moments", "f8", 4),  # and those of a spell of flags,
