@@ -83,14 +83,7 @@ class Stack:
         before = self._state(model, picked(self._carried), series, series)
         state, output, causal = engine.causal_step(before, batch)
         self.seen[series] = state.seen
-        if is_all:
-            self._carried = _carried(state)
-        else:
-            places = torch.from_numpy(series)
-            _mapped(
-                lambda pair: pair[0].index_copy_(0, places, pair[1]),
-                [self._carried, _carried(state)],
-            )
+        _mapped(partial(_overwrite, series), [self._carried, _carried(state)])
         return output, causal
 
     def own(self, number: int, model: Model) -> engine.State:
@@ -140,6 +133,13 @@ def _stacked(zones: list[Zones], parts: Sequence[Any]) -> Any:
 def _picked(part: Any, series: Ints) -> Any:
     """Indexes stay whole, and each series finds its own by the block's `owners`."""
     return part.index_select(0, torch.from_numpy(series)) if isinstance(part, Tensor) else part
+
+
+def _overwrite(series: Ints, parts: Sequence[Tensor]) -> None:
+    """Keep the stack's own arrays. Large ones that are replaced at each step fragment the heap."""
+    whole, new = parts
+    if new is not whole:
+        whole.index_copy_(0, torch.from_numpy(series), new)
 
 
 def _own(part: Any, number: int) -> Any:
