@@ -161,6 +161,11 @@ def test_a_rule_may_be_by_series_and_training_may_be_a_duration():
         score_fleet(FOLD(), sales(), min_change={"nort": 1, "south": 1}, **options)
 
 
+def test_a_rule_that_could_be_by_series_or_by_channel_is_refused():
+    with pytest.raises(ValueError, match="both a series and a channel"):
+        score_fleet(FOLD(), [waves(300, 2), waves(300, 2)], min_change={1: 3})
+
+
 def test_a_bad_parameter_is_refused_before_any_series_is_fitted():
     with pytest.raises(ValueError, match="window_size must be"):
         score_fleet(FOLD(window_size=3), SERIES)

@@ -18,7 +18,7 @@ from ..reading import Table, is_many, read_training
 from ..reading.fleets import split
 from .alarm import FleetAlarm, fleet_table
 from .batches import Job, Results, Together
-from .series import TRAIN_LENGTH, Series, by_series, checked
+from .series import TRAIN_LENGTH, Series, by_series, checked, with_rules
 from .spreading import warn_of
 
 
@@ -105,10 +105,7 @@ def score_fleet(
         raise TypeError(f"The rules {list(rules)} need FOLD, CyFA or SpectralCyFA. Leave them out.")
     clock = getattr(detector, "time_column", None) if time_column is None else time_column
     series = split(series, id_column, clock)
-    own_rules = by_series(rules, series)
-    given = {
-        n: Series(d, own_rules.get(n, own_rules[None]), train_length) for n, d in series.items()
-    }
+    given = with_rules(series, by_series(rules, series), train_length)
     job = Job(partial(_score_together, keep_detectors), partial(_score, keep_detectors, clock))
     scored, errors = job.run(detector, given, n_jobs, verbose)
     warn_of(errors)

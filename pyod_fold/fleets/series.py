@@ -43,8 +43,20 @@ def by_series(rules: Rules, series: Mapping[Hashable, Any]) -> dict[Hashable, Ru
         for name, value in values.items():
             if name not in series:
                 raise ValueError(f"{rule} names {name!r}, which is not among the series.")
+            if len(series) > 1 and all(name in _columns(data) for data in series.values()):
+                raise ValueError(
+                    f"{rule} names {name!r}, which is both a series and a channel. Pass the "
+                    "series as a dict, under other names."
+                )
             found.setdefault(name, dict(shared))[rule] = value
     return dict(found)
+
+
+def with_rules(
+    series: Mapping[Hashable, Any], rules: Mapping[Hashable, Rules], train_length: Any = None
+) -> dict[Hashable, Series]:
+    """Give each series' data its share of the `rules`, as `by_series` returns them."""
+    return {n: Series(data, rules.get(n, rules[None]), train_length) for n, data in series.items()}
 
 
 def checked(detector: Detector, time_column: Any) -> Detector:
@@ -54,3 +66,7 @@ def checked(detector: Detector, time_column: Any) -> Detector:
     # A worker may have a device that this machine lacks.
     check(vars(own) | {"device": "cpu"}, own._rules)
     return own
+
+
+def _columns(data: Any) -> Any:
+    return getattr(data, "columns", range(data.shape[1])) if getattr(data, "ndim", 0) == 2 else ()

@@ -16,7 +16,7 @@ from .batches import Job, Results, Together
 from .cohorts import Cohorts
 from .members import Member
 from .monitoring import FleetMonitor, started_on
-from .series import Series, by_series, checked
+from .series import by_series, checked, with_rules
 from .spreading import warn_of
 
 _JOINING_ROWS = 256
@@ -65,7 +65,6 @@ def monitor_fleet(
     detector = checked(detector, time_column)
     series = split(history, id_column, detector.time_column)
     own_rules = by_series(rules, series)
-    given = {n: Series(data, own_rules.get(n, own_rules[None])) for n, data in series.items()}
     cohorts, fitted = Cohorts(), count()
 
     def enlisted(started: tuple[Monitor | None, int]) -> tuple[Member | None, int]:
@@ -76,7 +75,7 @@ def monitor_fleet(
         return cohorts.enlist(monitor), rows
 
     job = Job(partial(_start_together, learn), partial(started_on, learn), enlisted)
-    started, errors = job.run(detector, given, n_jobs, verbose)
+    started, errors = job.run(detector, with_rules(series, own_rules), n_jobs, verbose)
     warn_of(errors)
     members = {name: member for name, (member, _) in started.items() if member}
     if not members:

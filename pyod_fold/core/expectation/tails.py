@@ -31,11 +31,7 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
     row joins only with its neighbours, lest a fault's milder rows bridge the gap.
     """
     limits, reaches = np.zeros_like(start), np.stack([start, start])
-    present, joined, growing = (
-        robust.count(values),
-        np.full(len(values), -1),
-        np.arange(len(values)),
-    )
+    joined, growing = np.full(len(values), -1), np.arange(len(values))
     while len(growing):
         own, joins = values.take(growing, 0), np.ones((len(growing), values.shape[1]), dtype=bool)
         leave_out(own, lone.take(growing, 0), reaches.take(growing, 1), joins)
@@ -48,7 +44,7 @@ def tail_limits(values: Floats, lone: Mask, scale: Floats, start: Floats, rarity
         for number, side in enumerate((-own, own)):
             within = np.where(side <= reaches[0, growing, number, None], side, np.nan)
             np.maximum.at(reaches[1, :, number], growing, robust.often_reached(within))
-        goes_on = (count != joined[growing]) & (count < present[growing])
+        goes_on = (count != joined[growing]) & (count < robust.count(own))
         joined[growing], growing = count, growing[goes_on]
     return limits
 
