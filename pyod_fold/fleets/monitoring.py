@@ -21,7 +21,7 @@ from ..saving import pack, unpack
 from .alarm import FleetAlarm, fleet_table
 from .cohorts import Cohorts
 from .members import Member
-from .series import Rules, Series
+from .series import Rules, Series, with_rules
 from .spreading import described, warn_of
 
 _REBUILT = "_lock", "_members", "_cohorts"
@@ -175,8 +175,8 @@ class FleetMonitor:
         if len(so_far) < self._join_after:
             return []
         history = Table.of(self._joining.pop(name), layout)
-        rules = self._given_rules.get(name, self._given_rules[None])
-        monitor, _ = started_on(self._learn, clone(self._detector), Series(history, rules))
+        series = with_rules({name: history}, self._given_rules)[name]
+        monitor, _ = started_on(self._learn, clone(self._detector), series)
         assert monitor
         news = monitor.update(table.between(taken, None) if taken < len(table.rows) else [])
         self._members[name] = self._cohorts.enlist(monitor)
