@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -16,11 +18,13 @@ from pyod_fold.core.expectation.evidence import Evidence, summarise
 from pyod_fold.core.expectation.records import Found
 from pyod_fold.core.expectation.sensors import SENSOR, Health
 from pyod_fold.core.flags import Flagging
+from pyod_fold.core.kernels import running_ranks
 from pyod_fold.core.model import Model
 from pyod_fold.core.risk import Dynamics
 from pyod_fold.core.stress.calibration import calibrate
 from pyod_fold.core.stress.term import Grid, Term, Weight
 from pyod_fold.core.training import Training
+from pyod_fold.core.views.features import by_reductions, window_features
 from pyod_fold.core.views.level import Level
 from pyod_fold.core.views.neighbours.index import NeighbourIndex, by_products
 from pyod_fold.core.views.neighbours.tree import Tree
@@ -186,3 +190,21 @@ def test_doubtful_evidence_outlasts_its_onset_only_where_windows_bear_it_out():
     summarise(found, health, found[0], np.ones(1, SENSOR), np.zeros(1, bool), evidence[0].numpy())
     risk = Flagging(1, 0).risk(windows, windows, evidence)
     assert (risk.ravel() > 1).nonzero().ravel().tolist() == [*range(8), *range(50, 60), 90]
+
+
+@given(st.sampled_from([8, 12, 16, 48, 304]), st.integers(1, 40))
+def test_scans_find_the_features_that_reductions_find(length, step):
+    values = torch.from_numpy(waves(400, 2).T[None]).float()
+    values[..., 100], values[..., 200:290] = 1e5, 0.5
+    block = SimpleNamespace(values=values)
+    windows = Windows(block, length, range(3, 400 - length, step))
+    wanted = by_reductions(windows.values.double()).float()
+    torch.testing.assert_close(window_features(windows), wanted, rtol=1e-5, atol=1e-5)
+
+
+@given(st.integers(1, 33), st.integers(0, 60), st.sampled_from([2, 1000]))
+def test_running_ranks_are_those_of_each_run_sorted(size, more, levels):
+    values = np.random.default_rng(more).integers(levels, size=(2, 3, size + more)).astype("f")
+    ordered = np.sort(np.lib.stride_tricks.sliding_window_view(values, size, -1))
+    found = running_ranks(torch.from_numpy(values), size, (size // 2, size - 1))
+    np.testing.assert_array_equal(found, np.moveaxis(ordered[..., [size // 2, -1]], -1, 1))

@@ -9,7 +9,7 @@ import torch
 from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
-from .data.rows import Ints
+from .data.rows import Ints, Singles
 
 
 def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
@@ -49,6 +49,51 @@ def ascending(values: Tensor, axis: int) -> Tensor:
     if values.is_cpu:
         return torch.from_numpy(np.sort(values.numpy(), axis))
     return values.sort(axis).values
+
+
+def running_ranks(values: Tensor, size: int, ranks: tuple[int, ...]) -> Tensor:
+    """Return, on a new second axis, some places in the order of each run of `size` values."""
+    if not values.is_cpu:
+        ordered = values.unfold(-1, size, 1).sort().values
+        return torch.stack([ordered[..., rank] for rank in ranks], 1)
+    series, channels, length = values.shape
+    found = np.empty((series, len(ranks), channels, length - size + 1), np.float32)
+    _slide(values.contiguous().numpy(), ascending(values[..., :size], -1).numpy(), ranks, found)
+    return torch.from_numpy(found)
+
+
+@in_place
+def _slide(values: Singles, ordered: Singles, ranks: tuple[int, ...], found: Singles) -> None:
+    """Keep each first run in order, while its oldest value makes way for the next."""
+    size = ordered.shape[-1]
+    for series, channel in np.ndindex(values.shape[:2]):
+        row, run = values[series, channel], ordered[series, channel]
+        for first in range(found.shape[-1]):
+            if first:
+                _exchange(run, row[first - 1], row[first + size - 1])
+            for number, rank in enumerate(ranks):
+                found[series, number, channel, first] = run[rank]
+
+
+@in_place
+def _exchange(run: Singles, old: float, new: float) -> None:
+    place = 0
+    for before in range(len(run) - 1):
+        place += run[before] < old
+    while place + 1 < len(run) and run[place + 1] < new:
+        run[place], place = run[place + 1], place + 1
+    while place and run[place - 1] > new:
+        run[place], place = run[place - 1], place - 1
+    run[place] = new
+
+
+def repeated(values: Tensor, times: int) -> Tensor:
+    """Repeat each value of the last axis."""
+    if times == 1:
+        return values
+    if not values.is_cpu:
+        return values.repeat_interleave(times, -1)
+    return torch.from_numpy(values.numpy().repeat(times, -1))
 
 
 def windows_at(signal: Tensor, starts: Ints, length: int) -> Tensor:

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 _lock, _limit = threading.Lock(), ExitStack()
 _users: list[None] = []
 _UNEVEN = 5  # Jobs of all sizes for each thread. Fewer, such as a network's, torch splits better.
-_WORTHWHILE = 1 << 14  # Readings. With fewer, threads mostly wait for Python's lock.
+_WORTHWHILE = 1 << 16  # Readings. With fewer, threads mostly wait for Python's lock.
 
 
 @cache

@@ -127,7 +127,7 @@ class Training:
         It is the standardised step of a switch, and near 0 for a measurement. Switches are thrown
         on purpose, so it counts in full only where there are measurements to go by.
         """
-        differences, scaler = self.block.differences, self.intake.scaler
+        differences, scaler = self.block.values.diff().abs_(), self.intake.scaler
         step = differences.where(differences > 0, torch.inf).amin(-1, keepdim=True)
         kept = self.block.values.where(~self.suspect, 0)
         span = (kept.amax(-1, keepdim=True) - kept.amin(-1, keepdim=True)).clamp(min=1)

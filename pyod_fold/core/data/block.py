@@ -91,16 +91,6 @@ class Block:
         )
 
     @cached_property
-    def differences(self) -> Tensor:
-        """The size of each change from one row to the next."""
-        return self.values.diff().abs_()
-
-    @cached_property
-    def second_differences(self) -> Tensor:
-        """The size of each change of slope."""
-        return self.values.diff(n=2).abs_()
-
-    @cached_property
     def missing_so_far(self) -> Tensor | None:
         """Running counts of missing readings, or None if there are none."""
         return running_count(self.missing)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .clock import ROW_NUMBERS, Clock
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 

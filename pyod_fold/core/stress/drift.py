@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..data import ragged
 from ..data.ragged import Positions
-from ..kernels import ascending
+from ..kernels import repeated, running_ranks
 from .surprise import Calibration
 
 
@@ -61,12 +61,12 @@ class Drift:
             return self, self.calibration
         samples = ragged.take(measures, skipped, (most - 1) * every + 1)[..., ::every]
         recent = torch.cat([self.recent, trained.location.where(samples.isnan(), samples)], -1)
-        ordered = ascending(recent.unfold(-1, size, 1), -1)
-        location = ordered[..., size // 2].maximum(trained.location)
-        scale = (ordered[..., -1 - adaptation.ignored] - location).mul_(0.5).maximum(trained.scale)
+        both = running_ranks(recent, size, (size // 2, size - 1 - adaptation.ignored))
+        location, scale = both.unbind(1)
+        location.clamp_(min=trained.location)
+        scale.sub_(location).mul_(0.5).clamp_(min=trained.scale)
 
-        both = torch.stack([location, scale], 1)
-        each = ragged.take(both.repeat_interleave(every, -1), every - skipped, measures.shape[-1])
+        each = ragged.take(repeated(both, every), every - skipped, measures.shape[-1])
         moved = ragged.take(recent, taken, size).clone(), _pair(ragged.take(both, taken, 1).clone())
         return type(self)(*moved), _pair(each)
 

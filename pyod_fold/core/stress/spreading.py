@@ -11,6 +11,7 @@ from ..data import ragged
 from ..data.block import Block
 from ..data.ragged import Positions
 from ..data.windows import Windows
+from ..kernels import repeated
 from .drift import Adaptation, Drift
 from .term import FittedTerm, Grid
 
@@ -36,7 +37,7 @@ class Measured(NamedTuple):
             both.append(
                 trained if self.explained is None else trained.masked_fill_(self.explained, 0)
             )
-        return _over_strides(ragged.zero_beyond(torch.cat(both, 1), counts), term.grid)
+        return repeated(ragged.zero_beyond(torch.cat(both, 1), counts), term.grid.stride)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class TermState:
             stress = ragged.extended(stress, counts + covering, stress.shape[-1] + covering)
             counts = counts + covering * (has_begun | (counts > 0))
         pooled = ragged.zero_beyond(_pool(stress[..., 1:], covering, grid.percentile), counts)
-        return type(self)(drift, latest), _over_strides(pooled, grid), measured
+        return type(self)(drift, latest), repeated(pooled, grid.stride), measured
 
     def _surprise(
         self,
@@ -112,10 +113,6 @@ class TermState:
             return drift, Measured(measures, stress, stress, None)
         explained = windows.count(so_far) > 0
         return drift, Measured(measures, stress, stress.masked_fill(explained, 0), explained)
-
-
-def _over_strides(stress: Tensor, grid: Grid) -> Tensor:
-    return stress.repeat_interleave(grid.stride, -1) if grid.stride > 1 else stress
 
 
 def _windows(grid: Grid, block: Block, firsts: Positions, counts: Positions) -> Windows:

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from .. import statistics
-from ..data.paa import SEGMENTS, centred_paa, paa
+from ..data.paa import SEGMENTS, centred_paa
 from ..data.windows import Windows
 from ..training import Sample, Training
+from .features import window_features
 from .neighbours.index import NeighbourIndex
 
 _SHRINKAGE = 2
@@ -70,7 +71,7 @@ class FeatureDistance:
     def fit(cls, training: Training, length: int, size: int) -> Self:
         """Index up to `size` windows of `length` rows."""
         sample = to_index(training, length, size)
-        features = sample.windows.map(_features)
+        features = sample.windows.map(window_features)
         # Keeps the logarithm of a flat window in range.
         offset = (
             0.1 * statistics.median(features, sample.usable)
@@ -90,7 +91,7 @@ class FeatureDistance:
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the whitened distance to the nearest indexed features."""
-        logs = _features(windows).add_(self.offset).log_().sub_(self.location)
+        logs = window_features(windows).add_(self.offset).log_().sub_(self.location)
         return self.index.distance(logs @ self.whitening, windows)
 
 
@@ -110,24 +111,3 @@ def _amplitude(shapes: Tensor) -> Tensor:
 
 def _compressed(shapes: Tensor, usual: Tensor, offset: Tensor) -> Tensor:
     return shapes * ((usual + offset) / (_amplitude(shapes) + offset)).sqrt_()
-
-
-def _features(windows: Windows) -> Tensor:
-    length, block = windows.length, windows.block
-    values = windows.values
-    centred = values - values.mean(-1, keepdim=True)
-    first = windows.over(block.differences, length - 1)
-    second = windows.over(block.second_differences, length - 2)
-    roughness = paa(first, 4)
-    features = [
-        torch.linalg.vector_norm(centred, dim=-1) / length**0.5,
-        torch.linalg.vector_norm(paa(centred, 4), dim=-1) / 2,
-        centred.amax(-1).clamp_(min=0),
-        centred.amin(-1).neg_().clamp_(min=0),
-        roughness.mean(-1),
-        roughness.amin(-1),
-        first.amax(-1),
-        second.mean(-1),
-        second.amax(-1),
-    ]
-    return torch.stack(features, -1)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..backbones.linear import Linear
 from ..backbones.probe import Probe
+from ..data.rows import Ints, Singles
 from ..data.windows import Windows
+from ..kernels import vectorised
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,27 @@ class LinearSensitivity:
 
     def measure(self, windows: Windows) -> Tensor:
         """Return the root-mean-square movement of the outlook."""
-        # The product copies its windows, which all at once takes eight times as long.
-        movement = windows.map(lambda batch: (self.filters.mT @ batch.values.mT).square_().sum(-2))
-        return movement.sqrt_()
+        values = windows.block.values
+        if not values.is_cpu:
+            filtered = windows.map(lambda batch: batch.values @ self.filters)
+            return filtered.square_().sum(-1).sqrt_()
+        norms = np.empty((*values.shape[:2], len(windows)), np.float32)
+        signals, filters = (part.contiguous().numpy() for part in (values, self.filters.mT))
+        _filter(signals, windows.starts, filters, norms)
+        return torch.from_numpy(norms)
+
+
+@vectorised
+def _filter(signals: Singles, starts: Ints, filters: Singles, norms: Singles) -> None:
+    """Take the product's norm without the copy of each window, which costs a CPU more than it."""
+    for series in range(signals.shape[0]):
+        for channel in range(signals.shape[1]):
+            own = filters[min(series, len(filters) - 1), channel]
+            for number, start in enumerate(starts):
+                window, squares = signals[series, channel, start:], np.float32(0)
+                for part in range(len(own)):
+                    total = np.float32(0)
+                    for row in range(own.shape[1]):
+                        total += own[part, row] * window[row]
+                    squares += total**2
+                norms[series, channel, number] = np.sqrt(squares)

@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.paa import SEGMENTS
-from ...data.rows import Ints, Mask
+from ...data.rows import Ints, Mask, Singles
 from ...kernels import in_place, vectorised
-
-type Singles = NDArray[np.float32]
 
 _LEAF = 64  # Keys. With 32 a search takes a third longer.
 _FAR = np.float32(1e15)  # Its square is still finite.
