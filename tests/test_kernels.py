@@ -83,7 +83,7 @@ def test_the_tree_finds_what_a_matrix_product_finds(size, width, usable_share):
     rng = np.random.default_rng(size)
     keys, queries = (rng.normal(size=(2, n, width)).cumsum(-1).astype("f") for n in (size, 50))
     usable, zones = rng.random((2, size)) < usable_share, rng.integers(size + 1, size=(2, 2, 50))
-    found = Tree.of(keys, usable).gaps(queries, zones, np.arange(2))
+    found = Tree.of(keys, usable).gaps(queries, zones)
     bias = np.where(usable, -(keys.astype(float) ** 2).sum(-1) / 2, -1e30)
     padded = np.pad(np.dstack([keys, bias]), ((0, 0), (0, 1), (0, 0)))
     padded[:, -1, -1], zones[1] = -5e29, np.minimum(zones[1], size - zones[0])

@@ -1,12 +1,13 @@
 """A bounded sample of the rows that a model has learnt from, so that it can learn more."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from .data.rows import Floats, Mask, Rows
+from .data.rows import Floats, Ints, Mask, Rows
 from .expectation import robust
 
 _ROWS, _READINGS = 16_384, 1 << 20
@@ -18,7 +19,9 @@ _OLDER_STRETCHES = 4
 class Archive:
     """Stretches of rows, oldest first."""
 
-    series: list[Rows]
+    untimed: list[Rows]
+    steps: list[bytes | None]
+    """Each one's times as compressed differences, which mostly repeat."""
     is_whole: bool
     """Whether no row has been dropped."""
 
@@ -27,7 +30,7 @@ class Archive:
         """Copy the newest rows, and the older stretches least like those and each other."""
         room = capacity(series[0].width)
         if sum(map(len, series)) <= room:
-            return cls([rows.following(None) for rows in series], is_whole)
+            return cls._holding(series, is_whole)
         size = room // (2 * _OLDER_STRETCHES)
         stretches = [
             (number, slice(max(0, stop - size), stop))
@@ -43,15 +46,34 @@ class Archive:
             number, own = stretches[place]
             follows = own.start > 0 and kept[place - 1]
             pieces.append(series[number][own].following(pieces.pop() if follows else None))
-        return cls(pieces, False)
+        return cls._holding(pieces, False)
+
+    @classmethod
+    def _holding(cls, series: Sequence[Rows], is_whole: bool) -> Self:
+        untimed = [replace(rows, times=None).following(None) for rows in series]
+        return cls(untimed, [_packed(rows.times) for rows in series], is_whole)
+
+    @property
+    def series(self) -> list[Rows]:
+        """The stretches, with their times."""
+        each = zip(self.untimed, self.steps, strict=True)
+        return [replace(rows, times=_unpacked(steps)) for rows, steps in each]
 
     def __len__(self) -> int:
-        return sum(map(len, self.series))
+        return sum(map(len, self.untimed))
 
 
 def capacity(channels: int) -> int:
     """Return the most rows that an archive holds."""
     return int(np.clip(_READINGS // channels, _FEWEST_ROWS, _ROWS))
+
+
+def _packed(times: Ints | None) -> bytes | None:
+    return None if times is None else zlib.compress(np.diff(times, prepend=0).astype("<i8"), 1)
+
+
+def _unpacked(steps: bytes | None) -> Ints | None:
+    return None if steps is None else np.frombuffer(zlib.decompress(steps), "<i8").cumsum()
 
 
 def _summary(rows: Rows, flags: Mask) -> Floats:

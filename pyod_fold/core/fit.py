@@ -114,7 +114,11 @@ def fit_windows(
     reach = allowed // 3 if recipe.flags_plain_faults else 0
     lookahead = min(allowed - reach, max((term.grid.lookahead for term in terms), default=0))
     drift = Adaptation(training.intake.adaptation) if training.intake.adaptation else None
-    model = Model(training.intake, terms, recipe.dynamics(window), None, window, lookahead, drift)
+    dynamics, signal = (
+        recipe.dynamics(window),
+        training.block.values if training.company == 1 else None,
+    )
+    model = Model(training.intake, terms, dynamics, None, window, lookahead, drift, signal)
 
     outputs = (
         [_replayed(model, training, *each) for each in enumerate(zip(*playbacks, strict=True))]

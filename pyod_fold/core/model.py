@@ -34,6 +34,8 @@ class Model:
     window: int
     lookahead: int
     adaptation: Adaptation | None
+    signal: torch.Tensor | None = None
+    """A lone channel's standardised training readings. A cohort keeps them in place of indexes."""
 
     @property
     def reach(self) -> int:

@@ -159,15 +159,19 @@ class Roster:
         self, member: Member, row: Any, stamps: dict[Any, _Stamp | None]
     ) -> tuple[Any, _Stamp] | None:
         """Return a lone reading and its time. Each distinct stamp is read once."""
-        if type(row) is dict:
+        key: Hashable
+        if type(row) is Reading:
+            reading, rest, key = row.value, row.stamp, id(row.stamp)
+        elif type(row) is dict:
             reading, rest = row.get(member.channel), row.copy()
             rest.pop(member.channel, None)
+            key = tuple(map(_spelling, rest.items()))
         else:
-            reading, rest = (row.value, row.stamp) if type(row) is Reading else (row, {})
+            reading, rest, key = row, {}, ()
         if type(reading) is not float and not isinstance(reading, Real):
             return None
         try:
-            if (key := tuple(map(_spelling, rest.items()))) not in stamps:
+            if key not in stamps:
                 stamps[key] = self._stamp(member, rest | {member.channel: 0.0})
         except ValueError, TypeError:  # Its own monitor will say what is wrong.
             return None

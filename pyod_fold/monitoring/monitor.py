@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Monitor:
         self, fitted: Fitted, covariates: Any, history: Any, learn: bool, rules: Mapping[str, Any]
     ) -> None:
         self._lock = threading.RLock()
-        self._fitted, self._tracker = fitted, fitted.tracker(rules, learn)
+        self._fitted, self._tracker = replace(fitted, archives=[]), fitted.tracker(rules, learn)
         self._feed = Feed(self._tracker.pace.spacing)
         self._labels = Labels(self._tracker.hindsight)
         self._alarms: dict[int, Incident] = {}

@@ -78,7 +78,7 @@ def split_live(data: Any, id_column: Any, layout: Layout) -> dict[Hashable, Any]
     keys, rest = frame.set_index(names).index, frame.drop(columns=names)
     if isinstance(rest.index, pd.DatetimeIndex):
         rest = rest.reset_index(names=rest.index.name or ROW_LABEL)
-    return dict(zip(keys.tolist(), rest.to_dict("records"), strict=True))
+    return dict(zip(keys.tolist(), _records(rest, layout), strict=True))
 
 
 def grouped_by(data: Any) -> list[Hashable] | None:
@@ -145,6 +145,19 @@ def _with_ids(data: Any, id_column: Any) -> tuple[pd.DataFrame, list[Hashable]]:
             f"Row {nameless.idxmax()} has no {id_column!r}. Give it one, or drop the row."
         )
     return frame, names
+
+
+def _records(rows: pd.DataFrame, layout: Layout) -> list[Any]:
+    """Split a table into rows. Those of a lone channel share their stamps, which saves time."""
+    (channel, *others), types = layout.names, rows.dtypes
+    clock = types.drop(channel, errors="ignore")
+    # Objects can be equal and yet be spelt differently, as times in two zones are.
+    if others or (len(types), len(clock)) != (2, 1) or clock.iloc[0] == np.dtype(object):
+        return list(rows.to_dict("records"))
+    codes, times = rows[clock.index[0]].factorize(use_na_sentinel=False)
+    stamps = [{clock.index[0]: time} for time in times]
+    each = zip(rows[channel].tolist(), codes.tolist(), strict=True)
+    return [Reading(value, stamps[code]) for value, code in each]
 
 
 def _readings(row: pd.DataFrame, clock: list[Hashable]) -> dict[Hashable, Any]:

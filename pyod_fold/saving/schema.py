@@ -61,7 +61,7 @@ RECORDS = {
     ),
     "clock": _record(".data.clock:Clock", "unit ticks zone"),
     "rows": _record(".data.rows:Rows", "values times clock inputs covariates forecasts"),
-    "archive": _record(".archive:Archive", "series is_whole"),
+    "archive": _record(".archive:Archive", "untimed steps is_whole"),
     "block": _record(
         ".data.block:Block",
         "first_rows lengths values missing breaks evidence times clock inputs covariates "
@@ -131,7 +131,7 @@ RECORDS = {
     "level": _record(".views.level:Level", "steady"),
     "relation": _record(".views.relation:Relation", "location weights kinds lag ignores_offset"),
     "exclusion_zones": _record(
-        ".views.neighbours.exclusion:ExclusionZones", "fingerprints overlaps"
+        ".views.neighbours.exclusion:ExclusionZones", "fingerprints overlaps starts"
     ),
     "neighbour_index": _record(".views.neighbours.index:NeighbourIndex", "keys exclusion"),
     "shape_distance": _record(".views.analogs:ShapeDistance", "channels amplitude offset index"),
@@ -158,7 +158,9 @@ RECORDS = {
     "adaptation": _record(".stress.drift:Adaptation", "rows samples ignored"),
     "dynamics": _record(".risk:Dynamics", "alpha beta gamma solver adds_present"),
     "flagging": _record(".flags:Flagging", "threshold reach flank band support"),
-    "model": _record(".model:Model", "intake terms dynamics flagging window lookahead adaptation"),
+    "model": _record(
+        ".model:Model", "intake terms dynamics flagging window lookahead adaptation signal"
+    ),
     # A place in a series
     "sensor_states": _record(
         ".expectation.sensors:SENSOR_STATE", "last repeats silence resolution finest moves"

@@ -21,7 +21,7 @@ _ACCEPTED = 64  # The rows after which a dismissed change is taken to be there t
 
 @dataclass
 class Scanner:
-    """Each array but the rules has a first axis of sources."""
+    """Each list and array but the rules has a first axis of sources."""
 
     model: Model
     first_channel: int
@@ -29,7 +29,8 @@ class Scanner:
     rules: np.ndarray
     learns: bool
     episodes: np.ndarray
-    precedents: np.ndarray
+    precedents: list[np.ndarray | None]
+    """A source gets room for them with its first episode."""
     backgrounds: np.ndarray
 
     @classmethod
@@ -39,7 +40,7 @@ class Scanner:
         episodes["source"], episodes["channel"], _ = np.indices(episodes.shape)
         episodes["channel"] += first_channel
         episodes["last"] = -1 << 40
-        past = np.zeros((*episodes.shape[:2], precedents.PLACES), PRECEDENT)
+        past: list[np.ndarray | None] = [None] * Source.CLOCK
         backgrounds = np.zeros((Source.CLOCK, 1), BACKGROUND)
         return cls(model, first_channel, rules, learns, episodes, past, backgrounds)
 
@@ -92,7 +93,7 @@ class Scanner:
         )
         return scan(
             self.episodes[source],
-            self.precedents[source],
+            self._precedents(source),
             self.rules,
             severity,
             (readings, evidence, np.ascontiguousarray(marks), times),
@@ -124,7 +125,7 @@ class Scanner:
             past[name] = value
         by_windows = Source.CAUSAL, Source.HINDSIGHT
         for source in by_windows if episode.source in by_windows else [episode.source]:
-            precedents.remember(self.precedents[source, channel], past, True)
+            precedents.remember(self._precedents(source)[channel], past, True)
 
     def accepted_changes(self) -> dict[int, float]:
         """Return, by channel, the size of each dismissed change of level that has lasted."""
@@ -134,3 +135,9 @@ class Scanner:
         lasts = (plain["last"] - plain["first"] >= _ACCEPTED) & (plain["quiet"] == 0)
         channels = np.flatnonzero(pardoned & lasts & np.isin(plain["kind"], (Kind.HIGH, Kind.LOW)))
         return dict(zip(channels.tolist(), plain["latest"][channels], strict=True))
+
+    def _precedents(self, source: int) -> np.ndarray:
+        if (past := self.precedents[source]) is None:
+            past = np.zeros((len(self.rules), precedents.PLACES), PRECEDENT)
+            self.precedents[source] = past
+        return past

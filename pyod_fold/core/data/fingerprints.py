@@ -30,15 +30,20 @@ class RollingHash(NamedTuple):
         powers = np.full(length, _INVERSE).cumprod(dtype=np.uint64)
         return cls(sums.reshape(series, -1, length + 1), powers)
 
+    @property
+    def rows(self) -> int:
+        """How many were hashed."""
+        return len(self.inverse_powers)
+
     def windows(self, starts: Ints, length: int) -> Hashes:
         """Return (series, parts, windows) fingerprints, which do not depend on the place."""
         sums = self.prefix_sums.take(starts + length, 2) - self.prefix_sums.take(starts, 2)
-        return sums * self.inverse_powers[starts]
+        return sums * self.inverse_powers[starts] + salt(np.arange(sums.shape[1]))[:, None]
 
 
-def salt(owners: Ints) -> Hashes:
-    """Return what to add to the fingerprints of series that share a table, to keep them apart."""
-    return _BASE * owners.astype(np.uint64)
+def salt(parts: Ints) -> Hashes:
+    """Return what the fingerprints of channels that are kept apart differ by, in one table."""
+    return _BASE * parts.astype(np.uint64)
 
 
 @compiled

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from ..kernels import at_once, windows_at
 from .block import Block
-from .fingerprints import Hashes, salt
 from .rows import Ints, Mask
 
 _BATCH_VALUES = 1 << 20
@@ -67,15 +66,6 @@ class Windows:
         """Widen the measures of some `channels` to all, with 0 for the rest."""
         whole = measures.new_zeros(len(measures), self.block.channels, len(self))
         return whole.index_copy_(1, channels, measures)
-
-    def fingerprints(self) -> Hashes:
-        """Hash each window, as (series, 1, windows), or by channel if those are kept apart."""
-        hashes, owners = (
-            self.block.rolling_hash.windows(self.starts, self.length),
-            self.block.owners,
-        )
-        parts = np.arange(hashes.shape[1])[:, None] if owners is None else owners[:, None, None]
-        return hashes + salt(parts) if parts.any() else hashes
 
     def batches(self, most: int = _BATCH_VALUES) -> list[Self]:
         """Split into batches that are small enough to copy."""

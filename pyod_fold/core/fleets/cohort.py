@@ -48,10 +48,9 @@ class Cohort:
         readers = [watch.reader for watch in self._watches if isinstance(watch.reader, OwnReader)]
         self._stack, size = Stack([reader.state for reader in readers]), len(trackers)
         for number, (watch, reader) in enumerate(zip(self._watches, readers, strict=True)):
-            watch.reader = _Seat(
-                self, number, replace(reader.model, terms=self._stack.terms), reader.read
-            )
-            watch.scanner.model = replace(reader.model, terms=[])
+            model = replace(reader.model, terms=self._stack.terms, signal=None)
+            watch.reader = _Seat(self, number, model, reader.read)
+            watch.scanner.model = replace(model, terms=[])
         self._model = model = self._watches[0].reader.model
         self._delay = self._watches[0].delay
         self._turn = turn % max(self._delay, 1)
@@ -59,7 +58,7 @@ class Cohort:
         room = LAG + 2 * model.interval + model.pending - model.lookahead
         self._values, self._times = Ring(size, room), Ring(size, room, dtype=np.int64)
         self._evidence = Ring(size, len(Evidence), room, dtype=np.float32)
-        self._causal, self._final = Ring(size, 2, room), Ring(size, 2, room)
+        self._causal, self._final = (Ring(size, 2, room, dtype=np.float32) for _ in range(2))
         self._thresholds = np.array([watch.threshold for watch in self._watches])
         self._adaptations = np.array([watch.model.intake.adaptation for watch in self._watches])
         self._gains = np.array([watch.gain for watch in self._watches])
@@ -182,8 +181,8 @@ class Cohort:
 
     def _recorded(self, number: int, first: int, stop: int = _NEVER) -> Sight:
         span = first, min(stop, int(self._stack.seen[number]))
-        final = self._final.of(number, *self._model.final_rows(np.array(span)))
-        return Sight(self._causal.of(number, *span), final[:1], final[1:])
+        final = self._final.of(number, *self._model.final_rows(np.array(span))).astype(float)
+        return Sight(self._causal.of(number, *span).astype(float), final[:1], final[1:])
 
 
 @dataclass

@@ -1,93 +1,115 @@
-"""The parts that know a model's training windows, for a stack of models whose sizes differ."""
+"""Nearest-neighbour indexes for a stack of models, each searched from end to end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from ..data.fingerprints import salt
-from ..data.rows import Ints
+from ..data.paa import SEGMENTS
+from ..data.rows import Ints, Mask, Singles
 from ..data.windows import Windows
-from ..statistics import root_mean_square
-from ..views.cross_fit import CrossFit
-from ..views.neighbours.exclusion import ExclusionZones
-from ..views.neighbours.index import NeighbourIndex, planted
-from ..views.neighbours.tree import Tree
+from ..kernels import vectorised
+from ..views.neighbours.index import NeighbourIndex
+from .pieces import Pieces, piece
+from .shapes import Shapes
+from .zones import Zones
 
-
-@dataclass(frozen=True)
-class Zones(ExclusionZones):
-    """Each model's in turn. Where all have the same overlaps, those are held once."""
-
-    edges: Ints
-    """Where each model's windows begin, and the last one's end."""
-
-    @classmethod
-    def of(cls, parts: Sequence[ExclusionZones], others: list[Zones]) -> Self:
-        """Stack zones, and add them to `others`. Views of one length share the fingerprints."""
-        sizes, overlaps = [len(each.fingerprints) for each in parts], parts[0].overlaps
-        fingerprints = np.concatenate([each.fingerprints for each in parts])
-        fingerprints += salt(np.arange(len(parts))).repeat(sizes)
-        if not all(np.array_equal(each.overlaps, overlaps) for each in parts):
-            overlaps = np.concatenate([each.overlaps for each in parts])
-        zones = cls(fingerprints, overlaps, np.cumsum([0, *sizes]))
-        for other in others:
-            if np.array_equal(other.fingerprints, fingerprints):
-                vars(zones).update(fingerprints=other.fingerprints, table=other.table)
-        others.append(zones)
-        return zones
-
-    def own(self, number: int) -> ExclusionZones:
-        """Return one model's."""
-        places = np.arange(*self.edges[number : number + 2])
-        fingerprints = self.fingerprints[places] - salt(np.array([number]))
-        return ExclusionZones(fingerprints, self.overlaps.take(places % len(self.overlaps), 0))
+_AT_ONCE = 1 << 17  # Values of keys, which then stay in the cache.
+_FAR = np.float32(1e30)
 
 
 @dataclass(frozen=True)
 class Indexes:
-    """Stands in for each model's `NeighbourIndex`, and holds its keys only once."""
+    """Stands in for each model's `NeighbourIndex`."""
 
-    tree: Tree
+    keys: Stored | Shapes
+    usable: Pieces
     exclusion: Zones
 
     @classmethod
-    def of(cls, parts: Sequence[NeighbourIndex], others: list[Zones]) -> Self:
+    def of(
+        cls, parts: Sequence[NeighbourIndex], keys: Stored | Shapes, signals: Pieces, length: int
+    ) -> Self:
         """Stack indexes of one channel."""
-        return cls(planted(parts), Zones.of([each.exclusion for each in parts], others))
+        usable = Pieces.of([each.usable[0] for each in parts])
+        return cls(keys, usable, Zones.of([each.exclusion for each in parts], signals, length))
 
     def own(self, number: int) -> NeighbourIndex:
         """Return one model's."""
-        features, usable = (torch.from_numpy(part)[None, None] for part in self.tree.keys(number))
-        return NeighbourIndex.of(features, usable, self.exclusion.own(number))
+        usable = self.usable.own(number)
+        keys = self.keys.of_models(np.array([number]))[0, :, : len(usable)].T
+        features, kept = (torch.from_numpy(part)[None, None] for part in (keys, usable))
+        return NeighbourIndex.of(features, kept, self.exclusion.own(number))
 
     def distance(self, features: Tensor, windows: Windows, of: Tensor | None = None) -> Tensor:
-        """Return each window's distance to its nearest neighbour in its own model."""
-        assert windows.block.owners is not None
-        zones = self.exclusion.zones(windows)[:, :, 0]
-        gaps = self.tree.gaps(features[:, 0].numpy(), zones, windows.block.owners)
-        return root_mean_square(torch.from_numpy(gaps))[:, None]
+        """Return each window's distance to its nearest neighbour in its own model, or NaN."""
+        owners, zones = windows.block.owners, self.exclusion.zones(windows)
+        assert owners is not None
+        queries, most = features[:, 0].contiguous().numpy(), self.keys.shape[1]
+        squares, totals = np.empty(queries.shape[:2], np.float32), np.empty(most, np.float32)
+        size = max(1, _AT_ONCE // (SEGMENTS * most))
+        for some in (slice(first, first + size) for first in range(0, len(owners), size)):
+            keys, asked = self.keys.of_models(owners[some]), (queries[some], zones[:, some].copy())
+            _search(keys, self.usable, owners[some], *asked, totals, squares[some])
+        squares[squares >= _FAR] = np.nan
+        return torch.from_numpy(np.sqrt(squares / queries.shape[-1]))[:, None]
 
 
 @dataclass(frozen=True)
-class CrossFits(CrossFit):
-    """Stands in for each model's `CrossFit`. Each window's zone is just the half that it is in."""
+class Stored:
+    """Keys that are few."""
 
-    exclusion: Zones
+    keys: Singles
+    """(models, features, keys), padded."""
 
     @classmethod
-    def of(cls, parts: Sequence[CrossFit], others: list[Zones]) -> Self:
-        """Stack splits."""
-        zones = []
-        for each in parts:
-            first, count = each.exclusion.overlaps.T
-            halves = np.c_[each.in_second[first + count // 2], count > 0].astype(np.int16)
-            zones.append(ExclusionZones(each.exclusion.fingerprints, halves))
-        return cls(np.array([False, True]), Zones.of(zones, others))
+    def of(cls, parts: Sequence[NeighbourIndex]) -> Self:
+        """Copy those of indexes of one channel."""
+        keys = pad_sequence([each.features[0] for each in parts], batch_first=True)
+        return cls(keys.mT.contiguous().numpy())
 
-    def own(self, number: int) -> CrossFit:
-        """Return one model's."""
-        return CrossFit(self.in_second, self.exclusion.own(number))
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of each model's keys."""
+        return self.keys.shape[1:]
+
+    def of_models(self, owners: Ints) -> Singles:
+        """Return those of some models."""
+        return self.keys[owners]
+
+
+@vectorised
+def _search(
+    keys: Singles,
+    usable: Pieces,
+    owners: Ints,
+    queries: Singles,
+    zones: Ints,
+    totals: Singles,
+    squares: Singles,
+) -> None:
+    for series, owner in enumerate(owners):
+        for number in range(queries.shape[1]):
+            zone = zones[0, series, number], zones[1, series, number]
+            own = keys[series], piece(usable, owner), queries[series, number]
+            squares[series, number] = _least_square(*own, *zone, totals)
+
+
+@vectorised
+def _least_square(
+    keys: Singles, usable: Mask, query: Singles, first: int, count: int, totals: Singles
+) -> Any:
+    for key in range(len(usable)):
+        totals[key] = np.float32(0) if usable[key] else _FAR
+    totals[first : first + count] = _FAR
+    for feature, value in enumerate(query):
+        for key in range(len(usable)):
+            totals[key] += (keys[feature, key] - value) ** 2
+    least = np.float32(_FAR).view(np.int32)  # Squares keep their order as integers.
+    for key in range(len(usable)):
+        least = np.int32(min(least, np.float32(totals[key]).view(np.int32)))
+    return np.int32(least).view(np.float32)

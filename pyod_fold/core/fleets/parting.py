@@ -27,9 +27,9 @@ def parted(model: Model, channel: int) -> Model:
                 return part[:, place : place + 1].clone()
             case list():
                 return [own(each, place) for each in part]
-            case ExclusionZones(fingerprints, overlaps):
+            case ExclusionZones(fingerprints, overlaps, starts):
                 mine = fingerprints.reshape(model.channels, -1)[channel]
-                return ExclusionZones(mine - salt(np.array([channel])), overlaps)
+                return ExclusionZones(mine - salt(np.array([channel])), overlaps, starts)
             case ShapeDistance(channels, amplitude, offset, index):
                 rest = own([amplitude, offset, index], channels.tolist().index(channel))
                 return ShapeDistance(channels.new_zeros(1), *rest)
@@ -40,7 +40,7 @@ def parted(model: Model, channel: int) -> Model:
     expectation, scaler = _expectation(model.intake.expectation, channel), own(model.intake.scaler)
     intake = replace(model.intake, expectation=expectation, scaler=scaler, is_apart=False)
     terms = [own(term) for term in model.terms if _reads(term.view, channel)]
-    return replace(model, intake=intake, terms=terms)
+    return replace(model, intake=intake, terms=terms, signal=own(model.signal))
 
 
 def _reads(view: View, channel: int) -> bool:

@@ -17,24 +17,30 @@ from .. import engine
 from ..data.batch import Batch
 from ..data.block import Block
 from ..data.rows import Ints
+from ..expectation.evidence import Evidence
 from ..model import Model
 from ..output import Output
+from ..stress.term import FittedTerm
 from ..views.analogs import FeatureDistance, ShapeDistance
 from ..views.cross_fit import CrossFit
 from ..views.level import Level
 from ..views.neighbours.index import NeighbourIndex
 from ..views.noise import MahalanobisDistance
 from ..views.sensitivity import LinearSensitivity
-from .indexes import CrossFits, Indexes, Zones
+from .indexes import Indexes, Stored
+from .pieces import Pieces
+from .shapes import Shapes
+from .zones import CrossFits
 
 _VIEWS = FeatureDistance | ShapeDistance | Level | MahalanobisDistance | LinearSensitivity
-_PARTS = Tensor | NeighbourIndex | CrossFit | Indexes
+_READ = slice(Evidence.PLAIN, Evidence.EXPLAINED + 1)  # Of past rows, for risk and not for plots.
+_PARTS = Tensor | NeighbourIndex | CrossFit | Indexes | CrossFits
 
 
 def build_of(state: engine.State) -> Hashable:
     """Return what models must have in common to be stacked, or None if this one cannot be."""
     model, intake, drift = state.model, state.model.intake, state.model.adaptation
-    is_plain = model.channels == 1 and intake.is_light
+    is_plain = model.signal is not None and intake.is_light
     views_fit = model.terms and all(isinstance(term.view, _VIEWS) for term in model.terms)
     if not (is_plain and views_fit and model.flagging) or intake.expectation.outside:
         return None
@@ -52,15 +58,19 @@ class Stack:
 
     @torch.inference_mode()
     def __init__(self, states: Sequence[engine.State]) -> None:
-        models, stacked = [state.model for state in states], partial(_stacked, [])
-        self.terms = _mapped(stacked, [model.terms for model in models])
+        models = [state.model for state in states]
+        self._signals = Pieces.of(
+            [m.signal.numpy().ravel() for m in models if m.signal is not None]
+        )
+        alike = zip(*(model.terms for model in models), strict=True)
+        self.terms = [_stacked_term(terms, self._signals) for terms in alike]
         self.seen = np.concatenate([state.seen for state in states])
         self._model = replace(models[0], terms=self.terms)
-        self._scaler = _mapped(stacked, [model.intake.scaler for model in models])
+        self._scaler = _mapped(torch.cat, [model.intake.scaler for model in models])
         self._thresholds = np.array([m.flagging.threshold for m in models if m.flagging])
         spacings = (model.intake.spacing for model in models)
         self._pauses = np.array([(each.step, each.outage) for each in spacings])
-        self._carried = _mapped(stacked, [_carried(state) for state in states])
+        self._carried = _mapped(torch.cat, [_carried(state) for state in states])
 
     @torch.inference_mode()
     def step(self, series: Ints, batch: Batch) -> tuple[Output, Tensor]:
@@ -91,13 +101,17 @@ class Stack:
         terms, carried = _mapped(
             lambda parts: _own(parts[0], number), [[self.terms, self._carried]]
         )
-        return self._state(replace(model, terms=terms), carried, np.array([number]), None)
+        signal = torch.from_numpy(self._signals.own(number))[None, None]
+        model = replace(model, terms=terms, signal=signal)
+        return self._state(model, carried, np.array([number]), None)
 
     def _state(
         self, model: Model, carried: list[Any], series: Ints, owners: Ints | None
     ) -> engine.State:
+        unread = 0, 0, 0, 0, _READ.start, len(Evidence) - _READ.stop
         history: Block = replace(
             carried[0],
+            evidence=torch.nn.functional.pad(carried[0].evidence, unread),
             first_rows=self.seen[series] - model.history,
             lengths=np.full(len(series), model.history),
             covariates=[None] * len(series),
@@ -108,11 +122,11 @@ class Stack:
 
 
 def _carried(state: engine.State) -> list[Any]:
-    history = replace(state.history, covariates=[])
+    history = replace(state.history, evidence=state.history.evidence[:, _READ], covariates=[])
     return [history, state.terms, state.stress, state.z, state.risk, state.causal]
 
 
-def _mapped(change: Callable[[Sequence[Any]], Any], items: Sequence[Any]) -> Any:
+def _mapped(change: Callable[[Any], Any], items: Sequence[Any]) -> Any:
     """Walk like records in step, and `change` the parts in which series differ."""
     first = items[0]
     if isinstance(first, _PARTS):
@@ -124,10 +138,20 @@ def _mapped(change: Callable[[Sequence[Any]], Any], items: Sequence[Any]) -> Any
     return type(first)(*(_mapped(change, [getattr(each, n) for each in items]) for n in names))
 
 
-def _stacked(zones: list[Zones], parts: Sequence[Any]) -> Any:
-    if isinstance(parts[0], Tensor):
-        return torch.cat(list(parts))
-    return (CrossFits if isinstance(parts[0], CrossFit) else Indexes).of(parts, zones)
+def _stacked_term(terms: Sequence[FittedTerm], signals: Pieces) -> FittedTerm:
+    views: list[Any] = [term.view for term in terms]
+    source = signals, terms[0].grid.length
+
+    def stacked(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Tensor):
+            return torch.cat(list(parts))
+        if isinstance(parts[0], CrossFit):
+            return CrossFits.of(parts, *source)
+        are_shapes = isinstance(views[0], ShapeDistance)
+        keys = Shapes.of(views, *source) if are_shapes else Stored.of(parts)
+        return Indexes.of(parts, keys, *source)
+
+    return _mapped(stacked, terms)
 
 
 def _picked(part: Any, series: Ints) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.rows import Mask
+from ..data.rows import Ints, Mask
 from ..data.windows import Windows
 from ..training import Sample
 from .neighbours.exclusion import ExclusionZones
@@ -34,7 +34,12 @@ class CrossFit:
 
     def combine(self, windows: Windows, measures: list[Tensor]) -> Tensor:
         """Take the other model's measure of a training window, and the mean for a new one."""
-        first, count = self.exclusion.zones(windows)
-        trust_in_first = np.where(count > 0, self.in_second[first + count // 2], 0.5)
-        share = torch.from_numpy(trust_in_first).to(measures[0])
-        return share * measures[0] + (1 - share) * measures[1]
+        return unmemorised(measures, self.in_second, self.exclusion.zones(windows))
+
+
+def unmemorised(measures: list[Tensor], in_second: Mask, zones: Ints) -> Tensor:
+    """Weigh the two models' measures by the half that the middle of each window's zone is in."""
+    first, count = zones
+    trust_in_first = np.where(count > 0, in_second[first + count // 2], 0.5)
+    share = torch.from_numpy(trust_in_first).to(measures[0])
+    return share * measures[0] + (1 - share) * measures[1]

@@ -157,6 +157,7 @@ def _model(standardiser: Fields, channel_weights: Fields, focus: Fields, **old: 
         terms=terms,
         flagging=None if is_paper else flagging,
         adaptation=rows and _record("adaptation", rows=rows, samples=33, ignored=3),
+        signal=None,
         **{name: old[name] for name in ("dynamics", "window", "lookahead")},
     )
 
@@ -363,7 +364,7 @@ _FORMAT_1: dict[str, Callable[..., Fields]] = {
     "masking": lambda seed, **fields: _record("masking", **fields, dropout=_dropout(seed)),
     "level": _moved("level", "moving", renamed="moving:steady"),
     "relation": _moved("relation", "centre weights", renamed="centre:location", lag=4),
-    "recogniser": _moved("exclusion_zones"),
+    "recogniser": _moved("exclusion_zones", starts=np.zeros(0, np.int64)),
     "memory": _moved("neighbour_index", "keys", renamed="recogniser:exclusion"),
     "shape": _shape,
     "texture": _moved(

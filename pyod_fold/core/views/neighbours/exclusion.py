@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.fingerprints import Hashes
+from ...data.fingerprints import Hashes, RollingHash
 from ...data.rows import Ints
 from ...data.windows import Windows
 from ...kernels import compiled, in_place
 
-_LEAST_REACH = 16
+LEAST_REACH = 16
+"""The rows on either side of a window that its zone covers, however short it is."""
 _FREE = -1
 
 
@@ -24,23 +25,27 @@ class ExclusionZones:
     """Of channels that are kept apart, each one's in turn."""
     overlaps: NDArray[np.int16]
     """For each window, the first indexed window that overlaps it, and how many do."""
+    starts: Ints
+    """Of the indexed windows. Format 1 did not keep them."""
 
     @classmethod
     def fit(cls, indexed: Windows) -> Self:
         """Record every training window that shares rows with an indexed one."""
-        block, length = indexed.block, indexed.length
-        nearby, overlaps = _overlapping(
-            indexed.starts, max(length, _LEAST_REACH), len(block) - length + 1
-        )
-        (fingerprints,) = Windows(block, length, nearby).fingerprints()
-        return cls(fingerprints.ravel(), overlaps)
+        return cls.of(indexed.block.rolling_hash, indexed.starts, indexed.length)
+
+    @classmethod
+    def of(cls, hashes: RollingHash, starts: Ints, length: int) -> Self:
+        """Do so for the windows at `starts` of training rows with these `hashes`."""
+        nearby, overlaps = _overlapping(starts, max(length, LEAST_REACH), hashes.rows - length + 1)
+        return cls(hashes.windows(nearby, length).ravel(), overlaps, starts)
 
     def zones(self, windows: Windows) -> Ints:
         """Return, for each fingerprint, the first indexed window to leave out, and how many."""
-        return _look_up(windows.fingerprints(), self.fingerprints, self.overlaps, self.table)
+        wanted = windows.block.rolling_hash.windows(windows.starts, windows.length)
+        return _look_up(wanted, self.fingerprints, self.overlaps, self._table)
 
     @cached_property
-    def table(self) -> NDArray[np.int32]:
+    def _table(self) -> NDArray[np.int32]:
         """An open-addressing hash table of places in `fingerprints`, at most half full."""
         table = np.full(2 * len(self.fingerprints) + 1, _FREE, np.int32)
         _fill(table, self.fingerprints)

@@ -1,15 +1,13 @@
 """A nearest-neighbour index of training windows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
+from ...data.rows import Mask
 from ...data.windows import Windows
 from ...statistics import root_mean_square
 from ...training import Sample
@@ -58,21 +56,24 @@ class NeighbourIndex:
         zones = zones[:, :, of.tolist()] if windows.block.is_apart and of is not None else zones
         zones = zones.swapaxes(1, 2).reshape(2, zones.shape[2], -1)
         if keys.is_cpu:
-            gaps = torch.from_numpy(self._tree.gaps(queries.numpy(), zones, np.arange(len(keys))))
+            gaps = torch.from_numpy(self._tree.gaps(queries.numpy(), zones))
         else:
             gaps = by_products(queries, keys, torch.from_numpy(zones).to(keys.device))
         return gaps.unflatten(1, (len(features), -1)).transpose(0, 1)
 
+    @property
+    def features(self) -> Tensor:
+        """Of the real windows, as (channels, windows, features)."""
+        return self.keys[0, :, :-1, :-1]
+
+    @property
+    def usable(self) -> Mask:
+        """Which of those each channel may match."""
+        return (self.keys[0, :, :-1, -1] > -_FAR / 4).numpy()
+
     @cached_property
     def _tree(self) -> Tree:
-        return planted([self])
-
-
-def planted(indexes: Sequence[NeighbourIndex]) -> Tree:
-    """Sort the keys of each channel of each index for a CPU."""
-    channels = [own for index in indexes for own in index.keys[0]]
-    keys = pad_sequence(channels, batch_first=True, padding_value=-_FAR).numpy()
-    return Tree.of(keys[..., :-1], keys[..., -1] > -_FAR / 4)
+        return Tree.of(self.features.numpy(), self.usable)
 
 
 def by_products(features: Tensor, keys: Tensor, zones: Tensor) -> Tensor:

@@ -40,23 +40,14 @@ class Tree(NamedTuple):
             _plant(own, order, leaves[channel], places[channel], boxes[channel])
         return cls(leaves, places, boxes)
 
-    def keys(self, channel: int) -> tuple[Singles, Mask]:
-        """Return one channel's keys, and which are usable, as `of` takes them."""
-        width, places = self.boxes.shape[2], self.places[channel]
-        held = self.leaves[channel].reshape(-1, SEGMENTS, _LEAF).mT[..., :width]
-        is_used = held[..., 0] < _FAR
-        keys = np.zeros((places.max() + 1, width), np.float32)
-        keys[places[is_used]] = held[is_used]
-        return keys, np.isin(np.arange(len(keys)), places[is_used])
-
-    def gaps(self, queries: Singles, zones: Ints, channels: Ints) -> Singles:
-        """Return (channels, queries, features) of some `channels`, less the nearest key or NaN.
+    def gaps(self, queries: Singles, zones: Ints) -> Singles:
+        """Return (channels, queries, features), each less the nearest key or NaN.
 
         `zones` is (2, channels or 1, queries): the first key to leave out, and how many.
         """
         gaps = np.array(queries, order="C")
         scratch = np.zeros(SEGMENTS, np.float32), np.empty(self.places.shape[1], np.float32)
-        _search(self, gaps, np.ascontiguousarray(zones), channels, np.float32("nan"), *scratch)
+        _search(self, gaps, np.ascontiguousarray(zones), np.float32("nan"), *scratch)
         return gaps
 
 
@@ -118,19 +109,18 @@ def _search(
     tree: Tree,
     queries: Singles,
     zones: Ints,
-    channels: Ints,
     unknown: Any,
     query: Singles,
     bounds: Singles,
 ) -> None:
     """Read the leaf whose box is nearest, and then each whose box could hold a nearer key."""
-    for part, channel in enumerate(channels):
+    for channel in range(len(queries)):
         leaves, places, boxes = tree.leaves[channel], tree.places[channel], tree.boxes[channel]
-        own = zones[:, min(part, zones.shape[1] - 1)]
+        own = zones[:, min(channel, zones.shape[1] - 1)]
         for number in range(queries.shape[1]):
             bounds[:] = 0
             for feature in range(queries.shape[2]):
-                query[feature] = value = queries[part, number, feature]
+                query[feature] = value = queries[channel, number, feature]
                 for leaf in range(len(bounds)):
                     gap = max(boxes[0, feature, leaf] - value, value - boxes[1, feature, leaf])
                     bounds[leaf] += max(gap, np.float32(0)) ** 2
@@ -146,7 +136,7 @@ def _search(
                         least, best, place = distance, leaf, slot
             for feature in range(queries.shape[2]):
                 gap = query[feature] - leaves[best, feature * _LEAF + place]
-                queries[part, number, feature] = gap if best >= 0 else unknown
+                queries[channel, number, feature] = gap if best >= 0 else unknown
 
 
 @vectorised
