@@ -108,6 +108,41 @@ def test_series_in_a_batch_get_what_they_get_alone(rows, train_length, monkeypat
     pd.testing.assert_frame_equal(together.alarms, alone.alarms, rtol=1e-4)
 
 
+def plants(rows):
+    """Series of three channels that take different paths through a fit, each with faults."""
+    rng, lone = np.random.default_rng(1), motley(rows)
+    noise, (wave, other) = rng.normal(size=(8, rows)), waves(rows, 2).T
+    mode, blips = np.arange(rows) // 37 % 2, 1.0 * (rng.random((2, rows)) < 0.02)
+    series = {
+        "unrelated": [lone["walk"], lone["riddled"], lone["echo"]],
+        "related": [wave, 2 * wave + 0.05 * noise[0], other * wave],
+        "noisy": [noise[1], noise[1] + 0.2 * noise[2], lone["gappy"]],
+        "modes": [9 * mode + noise[3] / 4, 5 * mode + noise[4] / 4, noise[5]],
+        "switches": [mode, 1 - mode, blips[0]],
+        "quiet": [lone["flat"], blips[1], lone["counts"]],
+    }
+    hours = pd.date_range("2025", periods=rows, freq="h")
+    tables = {name: pd.DataFrame(np.c_[*own], hours, dtype=float) for name, own in series.items()}
+    for table in tables.values():
+        table.iloc[-90:-80, 1] += 3
+    return tables
+
+
+@pytest.mark.parametrize(("kind", "rows"), [(FOLD, 900), (FOLD, 180), (SpectralCyFA, 600)])
+def test_series_of_several_channels_get_in_a_batch_what_they_get_alone(kind, rows):
+    series, detector = plants(rows), kind(window_size=24 if kind is SpectralCyFA else "auto")
+    with mock.patch.object(kind, "fit", side_effect=AssertionError):
+        fleet = score_fleet(detector, series, rows // 2, keep_detectors=True, n_jobs=1)
+    for name, table in series.items():
+        kept, alone = fleet.detectors[name], detector.fit(table[: rows // 2])
+        assert outline(kept.__getstate__()) == outline(alone.__getstate__()), name
+        assert kept.threshold_ == pytest.approx(alone.threshold_, 1e-4), name
+        for scores in (fleet.scores[name], kept.decision_function(table)):
+            assert_allclose(scores, alone.decision_function(table), atol=2e-4, err_msg=name)
+        raised = fleet.alarms[fleet.alarms.series == name].sort_values(["start", "raised_at"])
+        assert raised.start.tolist() == sorted(alone.alarms(table).start), name
+
+
 def outline(saved):
     """Return saved data with only the shape of each array, and the type of each number."""
     if isinstance(saved, dict):

@@ -23,7 +23,7 @@ def expect(
     pauses: list[Pauses],
     adaptation: int,
     prior: Prior | None,
-    is_apart: bool = False,
+    company: int,
 ) -> tuple[Expectation, list[Tensor]]:
     """Fit an expectation that takes its own training rows for normal, bar a few faults."""
 
@@ -32,12 +32,12 @@ def expect(
         return [expectation.advance(expectation.start(1), *own, adaptation)[1] for own in each]
 
     steps = np.concatenate([each.steps[0] for each in pauses])
-    expectation = fit_expectation(series, steps, prior, is_apart)
+    expectation = fit_expectation(series, steps, prior, company)
     evidence = judged(expectation)
     for _ in range(2):  # Wider bands can bring out what masking hid.
         (joined,) = torch.cat(evidence, -1)
         excess = joined[Evidence.PLAIN] * (joined[Evidence.KIND] != Kind.STUCK)
-        if ((factors := restlessness(excess.double().cpu().numpy(), is_apart)) == 1).all():
+        if ((factors := restlessness(excess.double().cpu().numpy(), company)) == 1).all():
             break
         expectation = expectation.widened(factors)
         evidence = judged(expectation)

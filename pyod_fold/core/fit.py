@@ -38,8 +38,8 @@ class Settings:
     device: torch.device
     seed: int
     verbose: bool
-    is_apart: bool = False
-    """Whether each channel is a series of its own."""
+    company: int | None = None
+    """Where several series lie side by side, how many channels each has."""
 
 
 class Learnt(NamedTuple):
@@ -148,7 +148,7 @@ def training_on(
         raise _too_few(series, f"{FEWEST_ROWS} are needed", "Pass more rows")
     adaptation = (settings.adaptation or _adaptation(rows)) if settings.adapts else 0
     options = adaptation, settings.device, settings.seed, settings.verbose
-    return Training(series, keeps_inputs, *options, longer, foresight, settings.is_apart)
+    return Training(series, keeps_inputs, *options, longer, foresight, settings.company)
 
 
 def _replayed(

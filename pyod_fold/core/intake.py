@@ -31,8 +31,8 @@ class Intake:
     """How many channels blocks also carry in the user's units, for a pretrained backbone."""
     foresight: Foresight | None
     """Gives rows their forecasts, which they must have before they are taken in."""
-    is_apart: bool
-    """Whether each channel is a series of its own."""
+    company: int | None
+    """Where several series lie side by side, how many channels each has."""
 
     @property
     def is_light(self) -> bool:
@@ -88,7 +88,7 @@ class Intake:
             rows = torch.arange(values.shape[-1], device=values.device)
             times = rows + ragged.per_series(before.stops, before.times)
         signals = values, missing, ragged.per_series(pauses.breaks, values), evidence, times
-        facts = batch.clock, inputs, batch.covariates, bool(self.foresight), self.is_apart
+        facts = batch.clock, inputs, batch.covariates, bool(self.foresight), self.company
         return Block(before.stops, batch.lengths, *signals, *facts, before.owners)
 
 

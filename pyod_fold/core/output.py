@@ -45,9 +45,8 @@ class Output:
         one, length = slice(number, number + 1), self.lengths[number]
         return self._changed(self.lengths[one], lambda signal: signal[one, ..., :length].cpu())
 
-    def channel(self, number: int) -> Self:
-        """Return one channel."""
-        own = slice(number, number + 1)
+    def channels(self, own: slice) -> Self:
+        """Return some channels."""
         return self._changed(self.lengths, lambda each: each[:, own] if each.ndim > 2 else each)
 
     def cut(self, firsts: ragged.Positions, lengths: Ints) -> Self:

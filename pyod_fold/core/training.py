@@ -50,7 +50,7 @@ class Training:
         verbose: bool,
         longer: Intake | None = None,
         foresight: Foresight | None = None,
-        is_apart: bool = False,
+        company: int | None = None,
     ) -> None:
         """`longer` was fitted on these series' older rows, and on more that are gone."""
         self.series, self.device, self.seed, self.verbose = series, device, seed, verbose
@@ -61,14 +61,14 @@ class Training:
         pauses = [pauses_in(batch, spacing) for batch in batches]
         prior = Prior(longer.expectation, knows_more=True) if longer else None
         expectation, evidence = cleaning.expect(
-            series, batches, pauses, adaptation, prior, is_apart
+            series, batches, pauses, adaptation, prior, company or series[0].width
         )
         readings = torch.cat([viewed(batch, expectation) for batch in batches], -1)
         self.suspect = cleaning.suspects(readings, torch.cat(evidence, -1))
         scaler = Scaler.fit(readings, ~(self.suspect | readings.isnan()))
         input_width = keeps_inputs * series[0].backbone_inputs.shape[1]
         self.intake = Intake(
-            spacing, expectation, adaptation, scaler, input_width, foresight, is_apart
+            spacing, expectation, adaptation, scaler, input_width, foresight, company
         )
         self.blocks = [
             self.intake.block(batch, self.intake.blank(1, 1), own, judged)
@@ -90,7 +90,7 @@ class Training:
     @property
     def company(self) -> int:
         """The number of channels that are judged together."""
-        return 1 if self.intake.is_apart else self.channels
+        return self.intake.company or self.channels
 
     @property
     def has_residuals(self) -> bool:
@@ -133,7 +133,8 @@ class Training:
         span = (kept.amax(-1, keepdim=True) - kept.amin(-1, keepdim=True)).clamp(min=1)
         coarse = (step * (step / span).clamp(max=1)).nan_to_num(posinf=0)
         coarse.masked_fill_(scaler.constant, scaler.moved)
-        share = self.crowding if coarse.min() < 1 else _UNRIVALLED * self.crowding
+        finest = coarse.view(-1, self.company).amin(1).repeat_interleave(self.company)[:, None]
+        share = self.crowding * torch.where(finest < 1, 1, _UNRIVALLED)
         return (coarse * share).maximum(scaler.moved / 4 * scaler.constant)
 
     def share_of(self, places: int, fewest: int) -> int:

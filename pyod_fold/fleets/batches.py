@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from contextlib import suppress
 from functools import partial
-from itertools import batched
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
@@ -22,6 +22,7 @@ from .spreading import spread
 
 _LONGEST = 8192  # Rows. Calls cost a longer series little, and it may get a nonlinear backbone.
 _READINGS, _MOST = 1 << 17, 64  # In one batch, which then stays in the cache.
+_WIDEST = 8  # Channels. More are a batch by themselves.
 _FREE = {"time_column", "window_size", "adaptation", "contamination", "random_state", "verbose"}
 
 type Results = dict[Hashable, Any]
@@ -82,7 +83,7 @@ class Job(NamedTuple):
 
 
 def _can_batch(detector: Any) -> bool:
-    """Tell whether a detector can treat channels one by one, and runs on a CPU."""
+    """Tell whether a detector can keep series apart, and runs on a CPU."""
     if type(detector) not in (FOLD, SpectralCyFA):
         return False
     given, usual = detector.get_params(deep=False), type(detector)().get_params(deep=False)
@@ -101,7 +102,7 @@ def _of_one_length(series: Mapping[Hashable, Series]) -> Iterator[dict[Hashable,
             if isinstance(data, Sized) and FEWEST_ROWS <= len(data) <= _LONGEST:
                 by_length[len(data)].append(name)
     for length, names in by_length.items():
-        for some in batched(names, min(_MOST, _READINGS // length), strict=False):
+        for some in batched(names, _room(length), strict=False):
             if len(some) > 1:
                 yield {name: series[name] for name in some}
 
@@ -114,19 +115,27 @@ def _do_batch(
 
 
 def _with_one_clock(detector: Detector, batch: Mapping[Hashable, Series]) -> list[list[Entry]]:
-    """Read the series, and group those of one channel that share their times."""
+    """Read the series, and group those of few channels that share their width and their times."""
     groups = defaultdict(list)
     for name, series in batch.items():
         with suppress(ValueError):  # Fitted alone, it will say what is wrong.
             table, *more = detector._read_training(series.data)
             rows = table.rows
-            if not more and rows.width == 1 and len(rows) <= _LONGEST:
+            if not more and rows.width <= _WIDEST and len(rows) <= _LONGEST:
                 (training,) = detector._read_training(series.training(table))
                 times = len(rows) if rows.times is None else rows.times.tobytes()
-                groups[rows.clock, times].append(
+                groups[rows.clock, times, rows.width].append(
                     Entry(name, series, table, training, clone(detector))
                 )
-    return [group for group in groups.values() if len(group) > 1]
+    sized = (
+        batched(group, _room(*group[0].table.rows.values.shape), strict=False)
+        for group in groups.values()
+    )
+    return [list(some) for some in chain.from_iterable(sized) if len(some) > 1]
+
+
+def _room(rows: int, channels: int = 1) -> int:
+    return min(_MOST, _READINGS // (rows * channels))
 
 
 def _fit(alike: list[Entry]) -> Iterator[Together]:

@@ -65,12 +65,12 @@ RECORDS = {
     "block": _record(
         ".data.block:Block",
         "first_rows lengths values missing breaks evidence times clock inputs covariates "
-        "is_known_by_inputs is_apart owners",
+        "is_known_by_inputs company owners",
     ),
     "spacing": _record(".data.spacing:Spacing", "clock outage step is_even silence loses_rows"),
     "scaler": _record(".data.scaler:Scaler", "location scale constant largest moved"),
     "intake": _record(
-        ".intake:Intake", "spacing expectation adaptation scaler input_width foresight is_apart"
+        ".intake:Intake", "spacing expectation adaptation scaler input_width foresight company"
     ),
     "foresight": _record(".foresight:Foresight", "backbone columns"),
     "lookback": _record(".foresight:Lookback", "rows stop"),

@@ -92,7 +92,7 @@ class Learner:
         batches = [Batch.of([rows], torch.device("cpu")) for rows in series]
         pauses = [pauses_in(batch, intake.spacing) for batch in batches]
         prior = Prior(old, not self.archive.is_whole, holds_levels=True)
-        new, _ = cleaning.expect(series, batches, pauses, intake.adaptation, prior)
+        new, _ = cleaning.expect(series, batches, pauses, intake.adaptation, prior, fresh.width)
         new = new if old.gathers_leans else new.without_leans()
         new.sensors["longest_silence"] = old.sensors["longest_silence"]  # The gaps here are ours.
 

@@ -41,8 +41,8 @@ class Block:
     covariates: list[Any]
     is_known_by_inputs: bool = False
     """Whether `values` hold a backbone's rounding, which differs from batch to batch."""
-    is_apart: bool = False
-    """Whether each channel is a series of its own."""
+    company: int | None = None
+    """Where several series lie side by side, how many channels each has."""
     owners: Ints | None = None
     """Where each series has a model of its own, that model's place in their stack."""
 
@@ -115,7 +115,7 @@ class Block:
     def rolling_hash(self) -> RollingHash:
         """What gives each window its fingerprint."""
         inputs = self.inputs if self.is_known_by_inputs else None
-        return RollingHash.of(self.values if inputs is None else inputs.float(), self.is_apart)
+        return RollingHash.of(self.values if inputs is None else inputs.float(), self.company)
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> dict[str, Any]:
         signals = {name: getattr(self, name) for name in _SIGNALS}

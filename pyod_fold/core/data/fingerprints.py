@@ -22,11 +22,11 @@ class RollingHash(NamedTuple):
     inverse_powers: Hashes
 
     @classmethod
-    def of(cls, values: Tensor, is_apart: bool) -> Self:
-        """Hash float32 (series, channels, time): over all channels, or each of them apart."""
+    def of(cls, values: Tensor, company: int | None = None) -> Self:
+        """Hash float32 (series, channels, time): over all channels, or each `company` apart."""
         bits = np.ascontiguousarray(values.cpu().numpy()).view(np.uint32)
         series, channels, length = bits.shape
-        sums = _prefix_sums(bits.reshape(-1, 1 if is_apart else channels, length))
+        sums = _prefix_sums(bits.reshape(-1, company or channels, length))
         powers = np.full(length, _INVERSE).cumprod(dtype=np.uint64)
         return cls(sums.reshape(series, -1, length + 1), powers)
 
@@ -42,7 +42,7 @@ class RollingHash(NamedTuple):
 
 
 def salt(parts: Ints) -> Hashes:
-    """Return what the fingerprints of channels that are kept apart differ by, in one table."""
+    """Return what the fingerprints of series side by side differ by, in one table."""
     return _BASE * parts.astype(np.uint64)
 
 

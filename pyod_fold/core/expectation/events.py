@@ -63,7 +63,7 @@ def recurring_size(excess: Floats, lone: Mask) -> float:
     return _enough_for(peaks)
 
 
-def restlessness(excess: Floats, is_apart: bool) -> Floats:
+def restlessness(excess: Floats, company: int) -> Floats:
     """Return what each of (channels, rows) bands must still be widened by, or 1.
 
     No channel is faulty for much of its training, or on a schedule. No system has dozens of lasting
@@ -75,8 +75,12 @@ def restlessness(excess: Floats, is_apart: bool) -> Floats:
         rows = np.flatnonzero(excess[channel] > 1)
         if _keeps_a_schedule(rows[_onsets(rows)]):
             factors[channel] = max(factors[channel], _enough_for(excess[channel, rows]))
-    if is_apart or len(excess) == 1:
-        return factors
+    for first in range(0, len(excess) * (company > 1), company):
+        _widen_together(excess[first : first + company], factors[first : first + company])
+    return factors
+
+
+def _widen_together(excess: Floats, factors: Floats) -> None:
     worst = (excess / factors[:, None]).max(0)
     rows = np.flatnonzero(worst > 1)
     onsets = _onsets(rows)
@@ -84,7 +88,6 @@ def restlessness(excess: Floats, is_apart: bool) -> Floats:
     if lasting.sum() > 2 * robust.OFTEN:
         often = np.sort(np.maximum.reduceat(worst[rows], onsets)[lasting])[-robust.OFTEN]
         factors[excess.max(1) > NEAR] *= min(often, _DECADES)
-    return factors
 
 
 def are_switched(readings: Floats, jumps: Mask) -> Mask:

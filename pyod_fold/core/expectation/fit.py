@@ -33,17 +33,20 @@ class Prior(NamedTuple):
 
 
 def fit_expectation(
-    series: Sequence[Rows], steps: Ints, prior: Prior | None, is_apart: bool
+    series: Sequence[Rows], steps: Ints, prior: Prior | None, company: int
 ) -> Expectation:
-    """Fit on series whose `steps` from row to row are laid end to end. Channels may be apart."""
+    """Fit on series whose `steps` from row to row are laid end to end.
+
+    Each channel is judged with its `company`: all the others, or those of its own series where
+    several lie side by side.
+    """
     readings = np.concatenate([rows.values.T for rows in series], 1).copy(order="C")
     clock, times = series[0].clock, [rows.times for rows in series if rows.times is not None]
     earlier = prior and prior.expectation
     location, scale = (earlier.location, earlier.scale) if earlier else _units(readings)
     longer = earlier if prior and prior.knows_more else None
     values = standardised(readings, location, scale)
-    company = 1 if is_apart else len(values)
-    sensors = fit_sensors(values, company == 1)
+    sensors = fit_sensors(values, company)
     given, _ = observe(values, sensors, start_sensors(1, len(values))[0])
     moving = np.where(given[Given.STUCK] > 1, np.nan, values)
 
@@ -74,7 +77,7 @@ def fit_expectation(
     if outer := [rows.forecasts.T for rows in series if rows.forecasts is not None]:
         forecasts = standardised(np.concatenate(outer, 1).copy(order="C"), location, scale)
         outside = Outside.fit(sample, own, forecasts)
-    joint = Joint.fit(sample, own) if company > 1 else None
+    joint = Joint.fit(sample, own, company) if company > 1 else None
     forecasters = np.stack([own.forecasters] * 2, 1)
     forecasters["swings"][:, 0] = own.forecasters["wanders"]
     optimism = cycles.cycles["optimism"]

@@ -30,7 +30,7 @@ class Joint:
     forecasters: np.ndarray
 
     @classmethod
-    def fit(cls, sample: Sample, own: Fitted) -> Self | None:
+    def fit(cls, sample: Sample, own: Fitted, company: int) -> Self | None:
         """Pick the channels whose own errors correlate most, and keep those that cut the error.
 
         A channel that follows another's changes of mode has its `own` forecaster loosened.
@@ -38,7 +38,11 @@ class Joint:
         given, steps = sample.given, sample.steps
         unjudged = own.masked | np.isnan(sample.readings)
         errors = np.where(unjudged, 0, given[Given.READING] - own.found[Found.VALUE])
-        channels, sources = _related(errors, np.where(own.masked, np.nan, sample.readings))
+        readings = np.where(own.masked, np.nan, sample.readings)
+        related = (
+            _related(errors, readings, first, company) for first in range(0, len(errors), company)
+        )
+        channels, sources = map(np.concatenate, zip(*related, strict=True))
         if not len(channels):
             return None
         jumps = own.forecasters["routine_sizes"].max((1, 2)) > 0
@@ -89,15 +93,16 @@ class Joint:
         return self.forecasters[:, None].repeat(2, 1)
 
 
-def _related(errors: Floats, readings: Floats) -> tuple[Ints, Ints]:
-    """Return the channels that move with others, at once or over a few rows, and those others."""
+def _related(errors: Floats, readings: Floats, first: int, company: int) -> tuple[Ints, Ints]:
+    """Return those of a `company` that move with others, at once or soon, and those others."""
+    errors, readings = errors[first : first + company], readings[first : first + company]
     changes = np.nan_to_num(readings[:, _SPAN:] - readings[:, :-_SPAN])
     likeness = np.maximum(_likeness(errors, 1), _likeness(changes, _SPAN)) - 2 * np.eye(len(errors))
     channels = np.flatnonzero(likeness.max(1) > _LEAST_CORRELATION)
     sources = np.argsort(-likeness[channels], 1)[:, : min(_MOST, len(errors) - 1)]
     # A source that says nothing would only suspend judgement whenever it fails.
     is_idle = np.take_along_axis(likeness[channels], sources, 1) < _LEAST_CORRELATION / 2
-    return channels, np.where(is_idle, sources[:, :1], sources)
+    return first + channels, first + np.where(is_idle, sources[:, :1], sources)
 
 
 def _likeness(values: Floats, overlap: int) -> Floats:

@@ -53,12 +53,15 @@ class _Health(NamedTuple):
 Health = _Health()
 
 
-def fit_sensors(values: Floats, is_alone: bool) -> np.ndarray:
+def fit_sensors(values: Floats, company: int) -> np.ndarray:
     """Learn how each channel is rounded, and for how long it normally repeats or is missing."""
     sensors = np.array([(*_fit_sensor(readings), 0) for readings in values], SENSOR)
     # Among flags that blip all the time, as logged events do, one more that blips is no news.
-    if not is_alone and (sensors["pace"] == 0).any() and sum(map(_blips, values)) >= _BLIPPING:
-        sensors["grace"] = _BLIP
+    for own, readings in zip(
+        *(np.split(x, len(x) // company) for x in (sensors, values)), strict=True
+    ):
+        if company > 1 and (own["pace"] == 0).any() and sum(map(_blips, readings)) >= _BLIPPING:
+            own["grace"] = _BLIP
     return sensors
 
 

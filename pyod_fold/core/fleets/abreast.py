@@ -1,4 +1,4 @@
-"""Fit and score many lone series at once, as the channels of one that are kept apart.
+"""Fit and score many series at once, as the channels of one that keep to their own company.
 
 Each gets what it gets alone, up to float32 rounding.
 """
@@ -26,6 +26,7 @@ from ..flags import Flagging
 from ..model import Model
 from ..recipes.base import Recipe
 from ..recipes.spectral import SpectralRecipe
+from ..risk import system_risk
 from ..threads import serial_blas
 from .parting import parted
 
@@ -38,16 +39,17 @@ def by_window(
     """Group the places of series by the window that each gets alone, if its readings choose it."""
     if settings.window or not isinstance(recipe, SpectralRecipe):
         return [(settings, list(range(len(series))))]
-    training, _ = mended_training([_side_by_side(series)], replace(settings, is_apart=True))
+    apart = replace(settings, company=series[0].width)
+    training, _ = mended_training([_side_by_side(series)], apart)
     groups = defaultdict(list)
-    for place in range(len(series)):
-        window = min(recipe.window(training, slice(place, place + 1)), training.longest_window)
+    for place, own in enumerate(_channels(series)):
+        window = min(recipe.window(training, own), training.longest_window)
         groups[window if window >= SHORTEST_WINDOW else None].append(place)
     return [(replace(settings, window=window), places) for window, places in groups.items()]
 
 
 class Abreast(NamedTuple):
-    """The model of some one-channel series that share their times, and each one's own."""
+    """The model of some series that share their times and their width, and each one's own."""
 
     model: Model
     parts: list[Learnt]
@@ -57,20 +59,26 @@ class Abreast(NamedTuple):
     @serial_blas()
     def fit(cls, recipe: Recipe, series: Sequence[Rows], settings: Settings) -> Self:
         """Fit them all."""
-        unflagged = fit_windows(recipe, [_side_by_side(series)], replace(settings, is_apart=True))
-        normal, reach = unflagged.outputs[0].unexplained[0].numpy(), unflagged.reach
-        thresholds = [recipe.threshold(unflagged.model, unflagged.training, own) for own in normal]
+        apart, channels = replace(settings, company=series[0].width), _channels(series)
+        unflagged = fit_windows(recipe, [_side_by_side(series)], apart)
+        normal, reach = unflagged.outputs[0].unexplained, unflagged.reach
+        thresholds = [
+            recipe.threshold(
+                unflagged.model, unflagged.training, system_risk(normal[:, own])[0].numpy()
+            )
+            for own in channels
+        ]
         flagging = _FlaggingApart(torch.from_numpy(np.array(thresholds))[:, None, None], reach)
         model, outputs = unflagged.flagged(flagging)
         (output,) = scoring.outputs(model, unflagged.series) if unflagged.was_mended else outputs
         parts = [
             Learnt(
-                replace(parted(model, number), flagging=Flagging(threshold, reach)),
-                [output.channel(number).scores[0]],
+                replace(parted(model, own), flagging=Flagging(threshold, reach)),
+                [output.channels(own).scores[0]],
                 threshold,
-                [series[number]],
+                [rows],
             )
-            for number, threshold in enumerate(thresholds)
+            for rows, own, threshold in zip(series, channels, thresholds, strict=True)
         ]
         return cls(model, parts)
 
@@ -82,13 +90,14 @@ class Abreast(NamedTuple):
         (batch,) = model.intake.judged([Batch.of([rows], model.device, ends=True)])
         _, output, causal = engine.causal_step(engine.State.start(model, is_causal=True), batch)
         assert batch.evidence is not None
+        twice = causal.unflatten(1, (2, -1))
         return [
             Run(
                 part.model,
-                batch.evidence[0, :, [number]].numpy(),
-                Sight.of(output.channel(number), causal[:, number :: len(series)]),
+                batch.evidence[0, :, own].numpy(),
+                Sight.of(output.channels(own), twice[:, :, own].flatten(1, 2)),
             )
-            for number, part in enumerate(self.parts)
+            for part, own in zip(self.parts, _channels(series), strict=True)
         ]
 
 
@@ -119,8 +128,16 @@ def _side_by_side(series: Sequence[Rows]) -> Rows:
     return replace(series[0], values=np.hstack([each.values for each in series]))
 
 
+def _channels(series: Sequence[Rows]) -> list[slice]:
+    width = series[0].width
+    return [slice(place * width, (place + 1) * width) for place in range(len(series))]
+
+
 class _FlaggingApart(Flagging):
     def risk(self, windows: Tensor, unexplained: Tensor, evidence: Tensor) -> Tensor:
-        """Flag each channel as a series."""
-        parts = (part.transpose(0, -2) for part in (windows, unexplained, evidence))
-        return super().risk(*parts).transpose(0, 1)
+        """Flag each company of channels as a series."""
+        parts = (
+            part[0].unflatten(-2, (len(self.threshold), -1)).movedim(-3, 0)
+            for part in (windows, unexplained, evidence)
+        )
+        return super().risk(*parts).flatten(0, 1)[None]

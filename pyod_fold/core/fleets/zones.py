@@ -33,7 +33,7 @@ class Zones:
     def own(self, number: int) -> ExclusionZones:
         """Return one model's."""
         signal = torch.from_numpy(self.signals.own(number))[None, None]
-        hashes = RollingHash.of(signal, is_apart=False)
+        hashes = RollingHash.of(signal)
         return ExclusionZones.of(hashes, self.starts.own(number), self.length)
 
     def zones(self, windows: Windows) -> Ints:

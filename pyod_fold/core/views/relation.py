@@ -39,8 +39,25 @@ class Relation:
     def fit(cls, training: Training) -> Self | None:
         """Learn the relations that carry over between the two halves of the training rows."""
         windows, usable = training.sample(_LAG + 1, RECENT)
+        each = zip(
+            *(part.split(training.company, 1) for part in (windows.values, usable)), strict=True
+        )
+        parts = [cls._fit_one(*series) for series in each]
+        kinds = max(part.kinds for part in parts)
+        weights = torch.block_diag(*(part._widened(part.weights[0], kinds) for part in parts))
+        location = torch.cat([part._widened(part.location[0].T, kinds).T for part in parts])
+        return cls(location[None], weights[None], kinds) if weights.any() else None
+
+    def _widened(self, inputs: Tensor, kinds: int) -> Tensor:
+        """Pad a last axis of inputs to more kinds of them."""
+        by_channel = inputs.unflatten(-1, (-1, self.kinds))
+        return torch.nn.functional.pad(by_channel, (0, kinds - self.kinds)).flatten(-2)
+
+    @classmethod
+    def _fit_one(cls, rows: Tensor, usable: Tensor) -> Self:
+        """Fit the channels of one series, where several may lie side by side."""
         complete = usable[0].all(0)
-        rows = windows.values[:, :, complete] if complete.float().mean() > 0.5 else windows.values
+        rows = rows[:, :, complete] if complete.float().mean() > 0.5 else rows
         _, channels, count, _ = rows.shape
         kinds = 3 if 3 * channels <= min(count // _ROWS_PER_INPUT, _MOST_INPUTS) else 1
         inputs = _inputs(rows[..., -1], rows[..., 0], kinds)[0].double()
@@ -53,8 +70,6 @@ class Relation:
         fitted = (_variance(learnt[0], moments[0]) + _variance(learnt[1], moments[1])) / 2
         holds = held_out < _MOST_UNEXPLAINED * whole.diagonal()[::kinds]
         holds &= held_out < _MOST_OVERFIT * fitted + _PENALTY / 10
-        if not holds.any():
-            return None
         weights = _residual_weights(whole, channels) * holds[:, None]
         return cls(location.float()[None], weights.float()[None], kinds)
 

@@ -87,7 +87,9 @@ class Mixture:
             now, then = log_weights[:, :, ::2], log_weights[:, :, 1::2]
             divergence = (now.exp() * (now - then)).sum(-1)
             losses = (each + _SMOOTHNESS * divergence) * usable[..., batch]
-            return losses.mean(-1)[..., None, None] if training.intake.is_apart else losses.mean()
+            company = training.company  # Each channel bears its share of its series' loss.
+            shares = losses.reshape(-1, company * len(batch)).mean(1) / company
+            return shares.repeat_interleave(company)[:, None, None]
 
         windows = torch.arange(len(first), device=training.device)
         train([prototypes, view.encoder, rebuilder], loss, windows, _SCHEDULE, training)

@@ -193,7 +193,7 @@ def _intake(scaling: Fields, terms: list[Fields], adaptation: int) -> Fields:
         ),
         input_width=scaling["keeps_inputs"] * width,
         foresight=None,
-        is_apart=False,
+        company=None,
     )
 
 
@@ -319,7 +319,7 @@ def _block(width: int, start: int, times: np.ndarray, inputs: Fields | None, **o
         inputs=inputs and _padded(inputs["array"], width),
         covariates=[old["covariates"]],
         is_known_by_inputs=False,
-        is_apart=False,
+        company=None,
         owners=None,
     )
 

@@ -22,7 +22,7 @@ class ExclusionZones:
     """Knows a training window by its fingerprint, and which indexed windows overlap it."""
 
     fingerprints: Hashes
-    """Of channels that are kept apart, each one's in turn."""
+    """Of series that lie side by side, each one's in turn."""
     overlaps: NDArray[np.int16]
     """For each window, the first indexed window that overlaps it, and how many do."""
     starts: Ints
@@ -40,9 +40,13 @@ class ExclusionZones:
         return cls(hashes.windows(nearby, length).ravel(), overlaps, starts)
 
     def zones(self, windows: Windows) -> Ints:
-        """Return, for each fingerprint, the first indexed window to leave out, and how many."""
+        """Return the first indexed window to leave out, and how many.
+
+        They are (2, series, 1, windows), or by channel where several series lie side by side.
+        """
         wanted = windows.block.rolling_hash.windows(windows.starts, windows.length)
-        return _look_up(wanted, self.fingerprints, self.overlaps, self._table)
+        zones = _look_up(wanted, self.fingerprints, self.overlaps, self._table)
+        return zones.repeat(windows.block.company, 2) if windows.block.company else zones
 
     @cached_property
     def _table(self) -> NDArray[np.int32]:

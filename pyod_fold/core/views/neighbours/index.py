@@ -53,7 +53,7 @@ class NeighbourIndex:
         """Return each window's features less those of its nearest neighbour, or NaN."""
         queries = features.transpose(0, 1).flatten(1, 2)  # All series search the same keys.
         zones, keys = self.exclusion.zones(windows), self.keys[0]
-        zones = zones[:, :, of.tolist()] if windows.block.is_apart and of is not None else zones
+        zones = zones[:, :, of.tolist()] if windows.block.company and of is not None else zones
         zones = zones.swapaxes(1, 2).reshape(2, zones.shape[2], -1)
         if keys.is_cpu:
             gaps = torch.from_numpy(self._tree.gaps(queries.numpy(), zones))
