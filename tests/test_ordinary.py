@@ -195,3 +195,20 @@ def test_a_weekly_pattern_that_grew_in_training_may_shrink_with_the_year():
     )
     sales = pd.Series(usual * np.random.default_rng(0).lognormal(0, 0.05, len(days)), days)
     assert not FOLD().fit(sales[:150]).predict(sales).any()
+
+
+@pytest.mark.parametrize("first", ["2023-02-18", "2023-06-20", "2023-09-25", "2023-12-10"])
+def test_five_months_of_sales_allow_for_the_rest_of_the_year(first):
+    days = pd.date_range(first, periods=730)
+    week = np.array([1, 0.95, 0.95, 1, 1.2, 1.5, 0.7])[days.day_of_week]
+    usual = 200 * week * (1 + 0.3 * np.sin(days.day_of_year.to_numpy() / 58.1))
+    sales = pd.Series(usual * np.random.default_rng(0).lognormal(0, 0.04, len(days)), days)
+    sales.iloc[600] *= 0.3
+    assert np.flatnonzero(FOLD().fit(sales[:150]).predict(sales)).tolist() == [600]
+
+
+def test_a_bare_trend_that_turns_is_one_alarm_and_then_normal():
+    rows = np.arange(700)
+    level = np.minimum(rows, 400 - rows) + np.random.default_rng(0).normal(0, 0.7, len(rows))
+    (alarm,) = FOLD().fit(level[:150]).alarms(level).itertuples()
+    assert 200 < alarm.start < alarm.end < 270

@@ -91,7 +91,8 @@ RECORDS = {
         ".expectation.records:FORECASTER",
         "level wanders drift intercept weights variances warm_up knots scales limits range "
         "shift_limits usual_shift level_spread usual_energy noise_limit usual widest first_band "
-        "patience caution decisive routine_sizes routine_ends is_tied swings",
+        "patience caution decisive routine_sizes routine_ends is_tied swings trend_gains "
+        "sharpest_turn",
     ),
     "links": _record(".expectation.driving:Links", "channels sources is_exact balance"),
     "joint": _record(".expectation.joint:Joint", "links weights forecasters"),
@@ -172,7 +173,7 @@ RECORDS = {
     "filter_states": _record(
         ".expectation.records:FILTER_STATE",
         "has_profile trusted age horizon masked blind settling changing calm memory doubts base "
-        "home offset anchor swing tilt moments spell_moments spell_rows samples total gains "
+        "home offset slope anchor swing tilt moments spell_moments spell_rows samples total gains "
         "summed jump leans shift leaning noise odds noisy lasting spell quiet is_gross wear "
         "unneeded",
     ),

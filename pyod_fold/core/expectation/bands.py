@@ -10,7 +10,7 @@ from .events import recurring_size, routine_jumps
 from .faint_limits import prepare_faint_evidence
 from .records import LOCAL_SPAN
 from .scales import scale_curve
-from .tails import BULK, CLEAR, doubt, tail_limits
+from .tails import BULK, CLEAR, small_sample_factor, tail_limits
 
 _RARE = 0.002  # The share of readings on each side that do not count as common.
 _MOST_CAUTION = 2.0
@@ -92,7 +92,9 @@ class Noise(NamedTuple):
         ends = np.c_[-models["routine_ends"][:, 0, 0], models["routine_ends"][:, 1, 1]] / typical
         known = np.where(all_normal[:, None], reached, np.fmin(reached, ends))
         start = np.fmax(np.maximum(np.c_[-low, high], bulk[:, None]), known)
-        limits = tail_limits(values, self.lone, spread, start, self.rarity) * doubt(values, 1)
+        limits = tail_limits(values, self.lone, spread, start, self.rarity) * small_sample_factor(
+            values, 1
+        )
         # A cycle goes no further than it has, however large its spread.
         limits = np.where(
             all_normal[:, None], np.fmin(limits, 1.25 * reached + models["limits"]), limits

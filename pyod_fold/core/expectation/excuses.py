@@ -2,7 +2,7 @@
 
 from ..data.rows import Floats
 from ..kernels import compiled
-from . import tilt
+from . import tilt, trend
 from .memory import Record, calm
 from .records import HORIZONS, LAGS, LOCAL_SPAN, MEMORY, SAMPLES, SMOOTH
 
@@ -81,6 +81,7 @@ def gives_way(
     if 0 < wait <= state.masked and abs(error) < MODEST * model.widest:
         # One reading's noise would stay in a tied channel's offset, and show as a lean.
         state.offset = state.spell_moments[0] if model.is_tied else state.offset + error
+        trend.resume(model, state, distance)
         return True
     # The memory may have started, or started again, on a wrong reading.
     is_home = abs(distance - state.offset - state.home) < abs(error) / 4

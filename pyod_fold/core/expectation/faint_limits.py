@@ -7,7 +7,7 @@ from ..data.rows import Floats, Mask
 from . import robust
 from .faint import MOST_ENERGY
 from .records import LOCAL_SPAN, Found
-from .tails import BULK, CLEAR, doubt, tail_limits
+from .tails import BULK, CLEAR, small_sample_factor, tail_limits
 
 _UNSET = 1e6  # The limit with which that run is made.
 _SUSPECT = 6000  # A lean is suspect once it is this many times as likely as one at the limit.
@@ -48,7 +48,7 @@ def limit_faint_evidence(models: np.ndarray, found: Floats, skipped: Mask, rarit
     models["usual_shift"] = np.maximum(-ndtri(_SUSPECT * rarity) * spread, usual)
     start = np.maximum(BULK * spread[:, None], np.maximum(often, CLEAR * common))
     limits = tail_limits(shift, skipped, spread, start, rarity)
-    models["shift_limits"] = _MARGIN * limits * doubt(shift, memory)
+    models["shift_limits"] = _MARGIN * limits * small_sample_factor(shift, memory)
 
     gaussian = -np.log(rarity) - _ODDS_OFFSET
     start = np.maximum(CLEAR * robust.often_reached(noise), gaussian / 2)[:, None].repeat(2, 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.rows import Floats, Ints
 from ..kernels import compiled, in_place
-from . import excuses, faint, habit, memory, swing, tilt
+from . import excuses, faint, habit, memory, swing, tilt, trend
 from .excuses import TRUST
 from .memory import Record
 from .outlook import foresee
@@ -40,7 +40,7 @@ def run_filter(
                 state.has_profile, state.wear = has_profile, wear
             if state.age:
                 memory.skip(model, state, steps[row] - 1)
-                state.offset += steps[row] * model.drift
+                state.offset += steps[row] * (model.drift + state.slope)
             _judge(model, state, given[:, channel, row], adaptation, found[:, channel, row])
 
 
@@ -78,10 +78,12 @@ def _judge(model: Record, state: Record, given: Floats, adaptation: int, found: 
         if state.masked or restarts:
             state.jump = error * (not (is_routine or is_changing or excuses.undoes(state, error)))
             jump = state.jump * (restarts or model.wanders)
-        if band.doubt and not restarts:
-            growth = swing.follow(state, band.doubt, error, band.width)
+        if band.swing_error and not restarts:
+            growth = swing.follow(state, band.swing_error, error, band.width)
             distance -= growth * (band.base - model.level)
         memory.trust(state, distance - band.gain * state.offset, restarts)
+        if model.swings and band.base != model.level and not restarts and state.age > LAGS:
+            trend.follow(model, state, error / band.variance)
         lean = deviations if model.wanders else away / band.level_width
         if not state.settling and band.variance < 2:
             faint.gather(model, state, deviations, lean, adaptation)

@@ -15,6 +15,7 @@ from .faint_limits import limit_faint_evidence
 from .filter import run_filter
 from .levels import fit_level
 from .records import FILTER_STATE, FORECASTER, HORIZONS, LAGS, MEMORY, SMOOTH, Found, Given
+from .trend import fit_trend
 
 _ASTRAY = 25  # Times its range. No wandering takes a channel so far between two series.
 _CACHED_READINGS = 1 << 16
@@ -188,6 +189,7 @@ def _solve(sample: Sample, cleaned: _Cleaned) -> tuple[np.ndarray, Floats]:
     noise.fit_range(models, np.where(lone & faulty, np.nan, readings - line), profile, fewest == 1)
     if not is_driven:
         noise.fit_usual(models, np.where(faulty, np.nan, readings - line))
+        fit_trend(models, np.where(faulty, np.nan, past), errors, sample.steps)
     models["first_band"] = np.where(models["drift"] == 0, _ASTRAY * models["widest"], np.inf)
     weights = fit.weights[:, MEMORY:]
     models["warm_up"] = _warm_up(

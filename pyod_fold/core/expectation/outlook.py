@@ -36,7 +36,7 @@ class Outlook(NamedTuple):
     over: float
     leeway: float
     """By how much habit has widened the band."""
-    doubt: float
+    swing_error: float
     """The part of the width that is owed to the season's size."""
 
 
@@ -64,15 +64,18 @@ def foresee(model: Record, state: Record, given: Floats) -> Outlook:
     if model.wanders and not state.age and abs(given[Given.READING] - centre) < model.first_band:
         value = given[Given.READING]
 
-    doubt = swing.doubt(model, state, base)
-    scale = memory.scale_at(model, value, (blur**2 + doubt**2) ** 0.5 if doubt else blur) * leeway
+    swing_error = swing.standard_error(model, state, base)
+    blur = (blur**2 + swing_error**2) ** 0.5 if swing_error else blur
+    scale = memory.scale_at(model, value, blur) * leeway * swing.noise(model, state)
     width = np.inf if np.isnan(drive) or not (state.age or model.wanders) else scale * variance**0.5
     if model.wanders and state.masked:  # What it last trusted may have been noise.
         width *= faint.unrest(state)
     below = _reach(model, 0, width, scale, value - base)
     above = _reach(model, 1, width, scale, value - base)
     widths = variance, width, level_scale * leeway
-    return Outlook(base, centre, gain, value, *widths, below, above, under, over, leeway, doubt)
+    return Outlook(
+        base, centre, gain, value, *widths, below, above, under, over, leeway, swing_error
+    )
 
 
 @compiled

@@ -24,6 +24,8 @@ FORECASTER = np.dtype(
         ("is_tied", "?"),  # Whether other channels give it one all the same.
         ("swings", "?"),  # Whether the size of its profile wanders too.
         ("drift", "f8"),  # Per row.
+        ("trend_gains", "f8", 2),  # The shares of an error by which its level and its slope move.
+        ("sharpest_turn", "f8"),  # The most that its slope may come to differ from the drift.
         ("intercept", "f8"),
         ("weights", "f8", MEMORY),
         ("variances", "f8", HORIZONS),  # Of a forecast that many rows ahead, over that of one row.
@@ -64,6 +66,7 @@ FILTER_STATE = np.dtype(
         ("base", "f8"),  # The last row's trained level and profile.
         ("home", "f8"),  # A slow moving average that outlasts restarts.
         ("offset", "f8"),  # From the trained level.
+        ("slope", "f8"),  # From the trained drift.
         ("anchor", "f8"),  # The part of the offset that came in steps.
         ("swing", "f8"),  # By what share the profile has grown since training.
         ("tilt", "f8"),  # By what share the offset grows with each unit of the profile,

@@ -74,7 +74,7 @@ def _extrapolated(values: Floats, count: Ints, scale: Floats, rarity: float) -> 
     return edge + mean_excess * np.log((size + 2) / (count + 2) / rarity)
 
 
-def doubt(values: Floats, memory: int) -> Floats:
+def small_sample_factor(values: Floats, memory: int) -> Floats:
     """Return how much wider limits must be for resting on few independent values."""
     independent = np.minimum(
         robust.count(values) / memory, 8 / (robust.slow_share(values) + robust.TINY)
