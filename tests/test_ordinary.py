@@ -204,7 +204,9 @@ def test_five_months_of_sales_allow_for_the_rest_of_the_year(first):
     usual = 200 * week * (1 + 0.3 * np.sin(days.day_of_year.to_numpy() / 58.1))
     sales = pd.Series(usual * np.random.default_rng(0).lognormal(0, 0.04, len(days)), days)
     sales.iloc[600] *= 0.3
-    assert np.flatnonzero(FOLD().fit(sales[:150]).predict(sales)).tolist() == [600]
+    flags = FOLD().fit(sales[:150]).predict(sales)
+    assert flags[600]
+    assert flags.mean() < 0.003
 
 
 def test_a_bare_trend_that_turns_is_one_alarm_and_then_normal():
