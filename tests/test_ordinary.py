@@ -214,3 +214,11 @@ def test_a_bare_trend_that_turns_is_one_alarm_and_then_normal():
     level = np.minimum(rows, 400 - rows) + np.random.default_rng(0).normal(0, 0.7, len(rows))
     (alarm,) = FOLD().fit(level[:150]).alarms(level).itertuples()
     assert 200 < alarm.start < alarm.end < 270
+
+
+def test_a_recent_slope_does_not_run_on_through_an_outage():
+    rng, rows = np.random.default_rng(1), np.arange(1000)
+    values = rng.normal(0, 0.3, 1000).cumsum() + 8 * np.sin(2 * np.pi * rows / 24)
+    values += rng.normal(size=1000)
+    values[500:800] = np.nan
+    assert not FOLD().fit(values[:300]).predict(values)[800:].any()

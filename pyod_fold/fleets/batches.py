@@ -22,7 +22,7 @@ from .spreading import spread
 
 _LONGEST = 8192  # Rows. Calls cost a longer series little, and it may get a nonlinear backbone.
 _READINGS, _MOST = 1 << 17, 64  # In one batch, which then stays in the cache.
-_WIDEST = 8  # Channels. More are a batch by themselves.
+_WIDEST = 8  # Channels. A wider series is fitted as fast alone.
 _FREE = {"time_column", "window_size", "adaptation", "contamination", "random_state", "verbose"}
 
 type Results = dict[Hashable, Any]

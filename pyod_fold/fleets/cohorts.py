@@ -11,7 +11,7 @@ from ..core.fleets.cohort import cohort_of
 from ..monitoring.monitor import Monitor
 from .members import Member, Roster
 
-_FEWEST, _MOST = 4, 256  # Series in a cohort. Larger ones save few calls, and leave the cache.
+_FEWEST, _MOST = 4, 256  # Series in a cohort. Larger ones save few calls, and take room to form.
 
 
 class Cohorts:

@@ -160,7 +160,7 @@ class Roster:
     ) -> tuple[Any, _Stamp] | None:
         """Return a lone reading and its time. Each distinct stamp is read once."""
         key: Hashable
-        if type(row) is Reading:
+        if type(row) is Reading:  # The rows keep their stamps alive for as long as `stamps` lasts.
             reading, rest, key = row.value, row.stamp, id(row.stamp)
         elif type(row) is dict:
             reading, rest = row.get(member.channel), row.copy()

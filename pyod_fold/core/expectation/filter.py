@@ -39,8 +39,8 @@ def run_filter(
                 states[channel] = _BLANK[0]
                 state.has_profile, state.wear = has_profile, wear
             if state.age:
+                trend.advance(model, state, steps[row])
                 memory.skip(model, state, steps[row] - 1)
-                state.offset += steps[row] * (model.drift + state.slope)
             _judge(model, state, given[:, channel, row], adaptation, found[:, channel, row])
 
 

@@ -85,13 +85,18 @@ def fit_expectation(
     # Slow errors differ from cycle to cycle, so faint limits rest on few, and are widened twice.
     forecasters["shift_limits"][cycles.channels, 0] *= optimism[:, None]
     forecasters["usual_energy"][cycles.channels, 0] *= optimism**2
-    if (seasonal := (given[Given.PROFILE] != 0).any(1)).any():
-        plain = given[:, seasonal, -robust.RECENT :]
-        plain[Given.READING][own.masked[seasonal, -robust.RECENT :]] = np.nan
-        plain[Given.PROFILE], plain[Given.BLUR] = 0, plain[Given.ROUNDING]
-        forecasters[seasonal, 1] = fit_fallbacks(
-            Sample.of(plain, steps[-robust.RECENT :], sample.rarity)
-        )
+    seasonal, is_brief = (given[Given.PROFILE] != 0).any(1), np.zeros(len(values), dtype=bool)
+    # A fallback must have seen many whole cycles, and more rows only cost time.
+    is_brief[cycles.channels] = robust.OFTEN * cycles.cycles["period"] <= robust.ENOUGH
+    for chosen, rows in (
+        (seasonal & is_brief, robust.ENOUGH),
+        (seasonal & ~is_brief, robust.RECENT),
+    ):
+        if chosen.any():
+            plain = given[:, chosen, -rows:]
+            plain[Given.READING][own.masked[chosen, -rows:]] = np.nan
+            plain[Given.PROFILE], plain[Given.BLUR] = 0, plain[Given.ROUNDING]
+            forecasters[chosen, 1] = fit_fallbacks(Sample.of(plain, steps[-rows:], sample.rarity))
     return Expectation(location, scale, sensors, calendar, cycles, forecasters, joint, outside)
 
 

@@ -14,6 +14,7 @@ from .memory import Record
 from .records import LAGS, SPANS
 
 _AGES = np.r_[1 : LAGS + 1, SPANS]  # Of the readings in each place of the memory, on average.
+_REACH = 32  # Rows without a trusted reading.
 _MOST_GAIN = 0.02  # Of the slope. The level's is then 0.2, which widens errors by under a tenth.
 
 
@@ -27,6 +28,12 @@ def fit_trend(models: np.ndarray, values: Floats, errors: Floats, steps: Ints) -
     # A forecaster that hardly lags follows a slope itself. One that leads would be set swinging.
     lags = models["wanders"] & (models["weights"] @ _AGES > SPANS[0])
     models["trend_gains"] = np.c_[np.sqrt(2 * gain), gain] * lags[:, None]
+
+
+@compiled
+def advance(model: Record, state: Record, rows: int) -> None:
+    """Move the level on. Unlike the trained drift, a recent slope may be noise, and soon stops."""
+    state.offset += rows * model.drift + min(rows, max(_REACH - state.horizon, 0)) * state.slope
 
 
 @compiled

@@ -90,7 +90,7 @@ def _look_up(
 def _zone(window: Singles, signal: Singles, starts: Ints) -> tuple[int, int]:
     """Find the first copy of a window that overlaps any of those at `starts`."""
     farthest, reach = 0, max(len(window), LEAST_REACH)
-    for row in range(len(window)):  # That reading is the rarest, and mostly not there at all.
+    for row in range(len(window)):  # The largest reading is the rarest, and mostly absent.
         farthest = row if abs(window[row]) > abs(window[farthest]) else farthest
     candidates, matches = signal[farthest : len(signal) - len(window) + farthest + 1], np.int32(0)
     for place in range(len(candidates)):
