@@ -221,4 +221,5 @@ def test_a_recent_slope_does_not_run_on_through_an_outage():
     values = rng.normal(0, 0.3, 1000).cumsum() + 8 * np.sin(2 * np.pi * rows / 24)
     values += rng.normal(size=1000)
     values[500:800] = np.nan
-    assert not FOLD().fit(values[:300]).predict(values)[800:].any()
+    expected = FOLD().fit(values[:300]).expected(values).value.to_numpy()
+    assert expected[776:800].mean() == pytest.approx(expected[560:584].mean(), abs=0.5)
